@@ -1,0 +1,35 @@
+BIN := .venv/bin
+CORE := --manifest-path emulator/core/Cargo.toml
+CORE_SOURCES := emulator/core/Cargo.toml $(shell find emulator/core/src -name '*.rs')
+
+.PHONY: demo test setup lint exhaustive benchmarks system-packages
+
+demo: setup
+	$(BIN)/faultlab run binlwe/plain/decrypt-key-recovery --out "$$(mktemp -d build/demo-XXXX)"
+
+test: lint
+	$(BIN)/pytest -n auto
+
+setup: .venv/installed
+	@mkdir -p build
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	cargo fmt $(CORE) --check
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy $(CORE) --all-targets -- -D warnings
+
+exhaustive: setup
+	$(BIN)/pytest -m exhaustive
+
+benchmarks: setup
+	$(BIN)/python benchmarks/sweep.py
+
+system-packages:
+	@scripts/install-system-packages
+
+.venv/installed: pyproject.toml $(CORE_SOURCES) | system-packages
+	test -x $(BIN)/pip || python3 -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

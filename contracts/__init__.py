@@ -1,0 +1,1 @@
+"""The nouns that the other folders share. Private, like all of faultlab but `faultlab.api`."""

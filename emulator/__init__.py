@@ -1,0 +1,1 @@
+"""Loads firmware and runs it, with faults. Knows no scheme."""

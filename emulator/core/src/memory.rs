@@ -1,0 +1,126 @@
+//! The address map of a chip, and the contents of its RAM.
+
+/// RAM is saved and compared in lines of this many bytes, so that a `u64` has a bit for each.
+pub const LINE: usize = 64;
+pub type Line = [u8; LINE];
+
+/// `size` bytes at address `start`, which are kept at `offset` in the flash or in the RAM.
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub start: u32,
+    pub size: u32,
+    pub offset: u32,
+}
+
+impl Region {
+    #[inline(always)]
+    pub fn find(self, address: u32, width: usize) -> Option<usize> {
+        let inside = address.wrapping_sub(self.start) as usize;
+        (inside + width <= self.size as usize).then_some(self.offset as usize + inside)
+    }
+}
+
+pub struct Map {
+    pub flash: Vec<u8>,
+    /// The flash, once for each address at which it appears.
+    pub views: Vec<Region>,
+    /// The writable regions. The first is the main RAM.
+    pub ram: Vec<Region>,
+}
+
+impl Map {
+    pub fn new(flash: Vec<u8>, flash_starts: &[u32], ram: &[(u32, u32)]) -> Self {
+        let size = flash.len() as u32;
+        let views = flash_starts.iter().map(|&start| Region { start, size, offset: 0 }).collect();
+        let mut end = 0;
+        let place = |&(start, size): &(u32, u32)| {
+            end += size;
+            Region { start, size, offset: end - size }
+        };
+        Self { flash, views, ram: ram.iter().map(place).collect() }
+    }
+
+    pub fn ram_offset(&self, address: u32, width: usize) -> Option<usize> {
+        self.ram.iter().find_map(|region| region.find(address, width))
+    }
+
+    pub fn flash_bytes(&self, address: u32, width: usize) -> Option<&[u8]> {
+        let offset = self.views.iter().find_map(|view| view.find(address, width))?;
+        Some(&self.flash[offset..offset + width])
+    }
+}
+
+/// All writable bytes, region after region, and which lines were written since a given moment.
+#[derive(Clone)]
+pub struct Ram {
+    bytes: Vec<u8>,
+    written: Vec<u8>,
+}
+
+impl Ram {
+    pub fn new(contents: &[u8]) -> Self {
+        let lines = contents.len().div_ceil(LINE);
+        let mut bytes = contents.to_vec();
+        bytes.resize(lines * LINE, 0);
+        Self { bytes, written: vec![0; lines.next_multiple_of(8)] }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> &[Line] {
+        bytemuck::cast_slice(&self.bytes)
+    }
+
+    /// Needs at most a line of data.
+    #[inline(always)]
+    pub fn write(&mut self, offset: usize, data: &[u8]) {
+        self.bytes[offset..offset + data.len()].copy_from_slice(data);
+        self.written[offset / LINE] = 1;
+        self.written[(offset + data.len() - 1) / LINE] = 1;
+    }
+
+    /// The lines that were written since the last call.
+    pub fn take_written(&mut self) -> Vec<usize> {
+        let mut lines = Vec::new();
+        take_marks(&mut self.written, |line| lines.push(line));
+        lines
+    }
+
+    /// Becomes equal to `other`. Needs the two to differ in written lines alone.
+    pub fn follow(&mut self, other: &mut Self) {
+        let lines: &mut [Line] = bytemuck::cast_slice_mut(&mut self.bytes);
+        let source: &[Line] = bytemuck::cast_slice(&other.bytes);
+        take_marks(&mut self.written, |line| lines[line] = source[line]);
+        take_marks(&mut other.written, |line| lines[line] = source[line]);
+    }
+}
+
+fn take_marks(marks: &mut [u8], mut visit: impl FnMut(usize)) {
+    for (index, group) in marks.chunks_exact_mut(8).enumerate() {
+        if group != [0; 8] {
+            (0..8).filter(|&mark| group[mark] != 0).for_each(|mark| visit(8 * index + mark));
+            group.fill(0);
+        }
+    }
+}
+
+/// The little-endian value of at most four bytes.
+#[inline(always)]
+pub fn value_of(bytes: &[u8]) -> u32 {
+    let mut word = [0; 4];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u32::from_le_bytes(word)
+}
+
+/// The positions of the set bits, lowest first.
+pub fn ones(mut bits: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(position)
+    })
+}

@@ -1,0 +1,29 @@
+//! Proves a hang: a whole state that comes again will come again for ever.
+
+use crate::machine::{Machine, Registers};
+
+pub struct Lap {
+    registers: Registers,
+    ram: Vec<u8>,
+}
+
+impl Lap {
+    pub fn starting_at(machine: &Machine) -> Self {
+        Self { registers: machine.registers(), ram: machine.ram.bytes().to_vec() }
+    }
+
+    #[inline]
+    pub fn is_closed_by(&self, machine: &Machine) -> bool {
+        machine.pc == self.registers.pc
+            && machine.state_slots() == &self.registers.slots
+            && machine.ram.bytes() == self.ram
+    }
+
+    /// Counts as many further laps as the budget holds, without running them.
+    pub fn repeat(&self, machine: &mut Machine, budget: u64) {
+        let steps = machine.steps - self.registers.steps;
+        let laps = (budget - machine.steps) / steps;
+        machine.cycles += laps * (machine.cycles - self.registers.cycles);
+        machine.steps += laps * steps;
+    }
+}

@@ -1,0 +1,243 @@
+//! Walks the fault-free run backwards, to learn what each location is still needed for.
+//!
+//! A location is *control* if it reaches a branch or an address, *data* if it reaches an output or
+//! a checked guess, and *dead* if neither. The operations on data become the lanes' program.
+
+use std::ops::Range;
+
+use super::lanes::{Action, LaneOp, Table};
+use crate::machine::Event;
+use crate::memory::{LINE, Region};
+use crate::program::Program;
+use crate::recording::{Recording, Start};
+use crate::uop::{Kind, Op, STATE_SLOTS, Uop, ZERO};
+
+/// A larger variable is not worth keeping live as a table.
+const LARGEST_TABLE: usize = 4096;
+
+#[derive(Clone, Copy, Default)]
+pub struct Uses<T> {
+    pub data: T,
+    pub control: T,
+}
+
+const CONTROL: Uses<bool> = Uses { data: false, control: true };
+const DATA: Uses<bool> = Uses { data: true, control: false };
+
+impl Uses<bool> {
+    /// What the operands of a value are needed for. Those of a control value are equal in every
+    /// lane, so the lanes need not compute it.
+    fn of_operands(self) -> Self {
+        if self.control { CONTROL } else { self }
+    }
+}
+
+pub struct LiveLine {
+    pub line: u32,
+    /// Where the checkpoints' pool has its fault-free contents.
+    pub version: u32,
+    pub bytes: Uses<u64>,
+}
+
+/// What is live at one checkpoint, and the lanes' operations from there to the next.
+pub struct Segment {
+    pub slots: Uses<u128>,
+    pub lines: Vec<LiveLine>,
+    pub ops: Vec<LaneOp>,
+}
+
+pub struct Liveness {
+    pub segments: Vec<Segment>,
+    pub tables: Vec<Table>,
+}
+
+struct Walk<'a> {
+    program: &'a Program,
+    slots: Uses<u128>,
+    lines: Vec<Uses<u64>>,
+    /// The current segment's operations, last first.
+    ops: Vec<LaneOp>,
+    tables: Vec<Table>,
+}
+
+impl Liveness {
+    pub fn new(program: &Program, start: &Start, recording: &Recording) -> Self {
+        let mut walk = Walk {
+            program,
+            slots: Uses::default(),
+            lines: vec![Uses::default(); start.ram.len().div_ceil(LINE)],
+            ops: Vec::new(),
+            tables: tables(program, start, recording),
+        };
+        for output in &start.outputs {
+            walk.use_bytes(output.clone(), DATA);
+        }
+        let mut end = recording.addresses.len();
+        let mut segments = Vec::new();
+        for index in (0..recording.checkpoints.list.len()).rev() {
+            let begin = recording.checkpoints.step_of(index) as usize;
+            walk.replay_backwards(recording, index, begin..end);
+            segments.push(walk.finish_segment(recording, index));
+            end = begin;
+        }
+        segments.reverse();
+        Self { segments, tables: walk.tables }
+    }
+}
+
+/// The flash, and the variables that keep their contents throughout the fault-free run.
+fn tables(program: &Program, start: &Start, recording: &Recording) -> Vec<Table> {
+    let flash = program.map.views.iter().map(|&region| Table { region, in_ram: false });
+    let constant = |variable: &&Range<usize>| {
+        variable.len() <= LARGEST_TABLE && !recording.stored[(*variable).clone()].contains(&true)
+    };
+    let in_ram = start.variables.iter().filter(constant).filter_map(|variable| {
+        let (offset, size) = (variable.start as u32, variable.len() as u32);
+        let ram = program.map.ram.iter().rfind(|region| region.offset <= offset)?;
+        let region = Region { start: ram.start + offset - ram.offset, size, offset };
+        Some(Table { region, in_ram: true })
+    });
+    flash.chain(in_ram).collect()
+}
+
+impl Walk<'_> {
+    fn replay_backwards(&mut self, recording: &Recording, checkpoint: usize, steps: Range<usize>) {
+        let mut machine = recording.checkpoints.restore(self.program, checkpoint);
+        let (mut events, mut firsts) = (Vec::new(), Vec::new());
+        for _ in steps.clone() {
+            firsts.push(events.len());
+            let step = machine.step(u64::MAX, |event| events.push(event));
+            step.expect("the fault-free run repeats itself");
+        }
+        for (step, first) in steps.zip(firsts).rev() {
+            for event in events.drain(first..).rev() {
+                self.undo(event, recording.speculative[step]);
+            }
+            self.use_bytes(self.program.fetched_ram(recording.addresses[step]), CONTROL);
+        }
+    }
+
+    fn finish_segment(&mut self, recording: &Recording, checkpoint: usize) -> Segment {
+        let live = self.lines.iter().enumerate().filter(|(_, uses)| uses.data | uses.control != 0);
+        let lines = live.map(|(line, &bytes)| {
+            let version = recording.checkpoints.version(checkpoint, line) as u32;
+            LiveLine { line: line as u32, version, bytes }
+        });
+        let state = (1 << STATE_SLOTS) - 1;
+        Segment {
+            slots: Uses { data: self.slots.data & state, control: self.slots.control & state },
+            lines: lines.collect(),
+            ops: self.ops.drain(..).rev().collect(),
+        }
+    }
+
+    fn undo(&mut self, event: Event, speculative: bool) {
+        match event.uop.op.kind() {
+            Kind::Arithmetic => {
+                let uses = self.define_slot(event, event.uop.dst, Action::Compute, 0);
+                self.use_slots(event.uop.reads(), uses.of_operands());
+            }
+            Kind::Load(width) => self.undo_load(event, width, speculative),
+            Kind::Store(width) => {
+                self.undo_store(event, width);
+                self.pin_address(event, speculative);
+            }
+            Kind::Decision => self.pin(event, speculative),
+        }
+    }
+
+    fn undo_load(&mut self, event: Event, width: usize, speculative: bool) {
+        let (address, dst) = (event.x.wrapping_add(event.y), event.uop.dst);
+        let holds = |table: &Table| table.region.find(address, width).is_some();
+        let gathers = speculative && self.slots.control >> dst & 1 == 0;
+        if let Some(index) = gathers.then(|| self.tables.iter().position(holds)).flatten() {
+            // Kept even if its result is dead: a lane that leaves the table may crash.
+            self.slots.data &= !(1 << dst);
+            self.ops.push(LaneOp { action: Action::Gather, event, place: index as u32 });
+            self.use_slots(event.uop.reads(), DATA);
+            if let Table { region: Region { offset, size, .. }, in_ram: true } = self.tables[index]
+            {
+                self.use_bytes(offset as usize..(offset + size) as usize, DATA);
+            }
+            return;
+        }
+        if let Some(fields) = self.program.isa.alias(address) {
+            self.define_slot(event, dst, Action::ResetSlot, 0);
+            fields.iter().for_each(|field| self.use_slots(1 << field.slot, CONTROL));
+        } else if let Some(offset) = self.program.map.ram_offset(address, width) {
+            let uses = self.define_slot(event, dst, Action::Load, offset);
+            self.use_bytes(offset..offset + width, uses.of_operands());
+        } else {
+            self.define_slot(event, dst, Action::ResetSlot, 0);
+        }
+        self.pin_address(event, speculative);
+    }
+
+    fn undo_store(&mut self, event: Event, width: usize) {
+        let (address, source) = (event.x.wrapping_add(event.y), 1 << event.uop.dst);
+        if let Some(fields) = self.program.isa.alias(address) {
+            // It may write only a part of a slot, so the rest must be as recorded too.
+            for field in fields {
+                self.define_slot(event, field.slot, Action::ResetSlot, 0);
+                self.use_slots(1 << field.slot | source, CONTROL);
+            }
+            return;
+        }
+        let offset = self.program.map.ram_offset(address, width).expect("the store succeeded");
+        let mut uses = Uses::<bool>::default();
+        for byte in offset..offset + width {
+            let (line, bit) = (&mut self.lines[byte / LINE], 1 << (byte % LINE));
+            uses.data |= line.data & bit != 0;
+            uses.control |= line.control & bit != 0;
+            *line = Uses { data: line.data & !bit, control: line.control & !bit };
+        }
+        if uses.data {
+            let action = if uses.control { Action::ResetBytes } else { Action::Store };
+            self.ops.push(LaneOp { action, event, place: offset as u32 });
+        }
+        self.use_slots(source, uses.of_operands());
+    }
+
+    /// Ends the life of a slot at its write, and returns what the written value was needed for.
+    fn define_slot(&mut self, event: Event, dst: u8, action: Action, place: usize) -> Uses<bool> {
+        let Uses { data, control } = self.slots;
+        let uses = Uses { data: data >> dst & 1 != 0, control: control >> dst & 1 != 0 };
+        self.slots = Uses { data: data & !(1 << dst), control: control & !(1 << dst) };
+        if uses.data {
+            let action = if uses.control { Action::ResetSlot } else { action };
+            let event = Event { uop: Uop { dst, ..event.uop }, ..event };
+            self.ops.push(LaneOp { action, event, place: place as u32 });
+        }
+        uses
+    }
+
+    fn pin_address(&mut self, event: Event, speculative: bool) {
+        let uop = Uop { op: Op::Add, ..event.uop };
+        self.pin(Event { uop, value: event.x.wrapping_add(event.y), ..event }, speculative);
+    }
+
+    /// Requires the event's result to be as recorded: by control operands, or by a guard.
+    fn pin(&mut self, event: Event, speculative: bool) {
+        if speculative {
+            self.ops.push(LaneOp { action: Action::Guard, event, place: 0 });
+        }
+        self.use_slots(event.uop.reads(), if speculative { DATA } else { CONTROL });
+    }
+
+    fn use_slots(&mut self, slots: u128, uses: Uses<bool>) {
+        let slots = slots & !(1 << ZERO);
+        self.slots.data |= if uses.data { slots } else { 0 };
+        self.slots.control |= if uses.control { slots } else { 0 };
+    }
+
+    fn use_bytes(&mut self, mut bytes: Range<usize>, uses: Uses<bool>) {
+        while !bytes.is_empty() {
+            let (line, first) = (&mut self.lines[bytes.start / LINE], bytes.start % LINE);
+            let count = bytes.len().min(LINE - first);
+            let bits = u64::MAX >> (LINE - count) << first;
+            line.data |= if uses.data { bits } else { 0 };
+            line.control |= if uses.control { bits } else { 0 };
+            bytes.start += count;
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Exact ways to learn how a faulted run ends without running it to the end.
+
+pub mod alone;
+mod hang;
+pub mod lanes;
+pub mod liveness;
+pub mod rejoin;
+pub mod taint;

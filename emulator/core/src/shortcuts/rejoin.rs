@@ -1,0 +1,146 @@
+//! Recognises a faulted run whose PC and control values are those of a checkpoint.
+
+use std::cmp::Reverse;
+use std::hash::Hasher;
+
+use rustc_hash::{FxHashMap, FxHasher};
+
+use super::liveness::{Liveness, Segment};
+use crate::checkpoint::Checkpoints;
+use crate::machine::Machine;
+use crate::memory::{LINE, Line, ones};
+
+/// How many bytes of RAM help to tell the checkpoints at one address apart.
+const KEY_BYTES: usize = 12;
+/// How many checkpoints with the right key are compared in full.
+const ATTEMPTS: usize = 4;
+
+/// A live location whose value is not the fault-free one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Change {
+    Slot { slot: u8, value: u32 },
+    Byte { offset: u32, value: u8, golden: u8 },
+}
+
+/// All that sets a rejoined run apart from the fault-free one, but for its counts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Difference {
+    pub checkpoint: usize,
+    pub changes: Vec<Change>,
+}
+
+/// The checkpoints at one address, by a hash of locations that are control at all of them.
+struct Head {
+    slots: Vec<usize>,
+    bytes: Vec<usize>,
+    by_key: FxHashMap<u64, Vec<usize>>,
+}
+
+impl Head {
+    #[inline]
+    fn key(&self, slots: &[u32], byte: impl Fn(usize) -> u8) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.slots.iter().for_each(|&slot| hasher.write_u32(slots[slot]));
+        self.bytes.iter().for_each(|&offset| hasher.write_u8(byte(offset)));
+        hasher.finish()
+    }
+
+    fn new(members: &[usize], checkpoints: &Checkpoints, segments: &[Segment]) -> Self {
+        let control = members.iter().fold(u128::MAX, |all, &at| all & segments[at].slots.control);
+        let bytes = telling_bytes(members, checkpoints, segments);
+        let mut head = Self { slots: ones(control).collect(), bytes, by_key: FxHashMap::default() };
+        for &index in members {
+            let byte = |at| checkpoints.pool[checkpoints.version(index, at / LINE)][at % LINE];
+            let key = head.key(&checkpoints.list[index].registers.slots, byte);
+            head.by_key.entry(key).or_default().push(index);
+        }
+        head
+    }
+}
+
+/// The bytes that are control at all of `members` and change most often between them.
+fn telling_bytes(members: &[usize], checkpoints: &Checkpoints, segments: &[Segment]) -> Vec<usize> {
+    struct Seen {
+        times: usize,
+        changes: usize,
+        last: u8,
+    }
+    let mut seen = FxHashMap::<usize, Seen>::default();
+    for line in members.iter().flat_map(|&index| &segments[index].lines) {
+        for byte in ones(line.bytes.control.into()) {
+            let last = checkpoints.pool[line.version as usize][byte];
+            let offset = line.line as usize * LINE + byte;
+            let entry = seen.entry(offset).or_insert(Seen { times: 0, changes: 0, last });
+            let changes = entry.changes + usize::from(entry.last != last);
+            *entry = Seen { times: entry.times + 1, changes, last };
+        }
+    }
+    seen.retain(|_, byte| byte.times == members.len() && byte.changes > 0);
+    let mut bytes: Vec<usize> = seen.keys().copied().collect();
+    bytes.sort_by_key(|&offset| (Reverse(seen[&offset].changes), offset));
+    bytes.truncate(KEY_BYTES);
+    bytes
+}
+
+pub struct Heads(FxHashMap<u32, Head>);
+
+impl Heads {
+    pub fn new(checkpoints: &Checkpoints, liveness: &Liveness) -> Self {
+        let mut members = FxHashMap::<u32, Vec<usize>>::default();
+        for (index, checkpoint) in checkpoints.list.iter().enumerate() {
+            members.entry(checkpoint.registers.pc).or_default().push(index);
+        }
+        let head =
+            |(pc, all): (u32, Vec<_>)| (pc, Head::new(&all, checkpoints, &liveness.segments));
+        Self(members.into_iter().map(head).collect())
+    }
+
+    /// The checkpoints that the machine may be at: of those with its key, the nearest in time.
+    #[inline]
+    pub fn candidates(&self, machine: &Machine, checkpoints: &Checkpoints) -> &[usize] {
+        let Some(head) = self.0.get(&machine.pc) else { return &[] };
+        let key = head.key(&machine.slots, |offset| machine.ram.bytes()[offset]);
+        let Some(all) = head.by_key.get(&key) else { return &[] };
+        let later = all.partition_point(|&index| checkpoints.step_of(index) < machine.steps);
+        let first = later.saturating_sub(ATTEMPTS / 2);
+        &all[first..all.len().min(first + ATTEMPTS)]
+    }
+}
+
+/// How the machine differs from a checkpoint at its PC, or `None` if it differs in control.
+pub fn difference(
+    machine: &Machine,
+    checkpoints: &Checkpoints,
+    liveness: &Liveness,
+    checkpoint: usize,
+) -> Option<Difference> {
+    let segment = &liveness.segments[checkpoint];
+    let golden = &checkpoints.list[checkpoint].registers.slots;
+    let differs = |&slot: &usize| machine.slots[slot] != golden[slot];
+    if ones(segment.slots.control).any(|slot| differs(&slot)) {
+        return None;
+    }
+    let change = |slot| Change::Slot { slot: slot as u8, value: machine.slots[slot] };
+    let mut changes: Vec<Change> = ones(segment.slots.data).filter(differs).map(change).collect();
+    for live in &segment.lines {
+        let line = &machine.ram.lines()[live.line as usize];
+        let golden = &checkpoints.pool[live.version as usize];
+        let differing = differing_bytes(line, golden);
+        if differing & live.bytes.control != 0 {
+            return None;
+        }
+        changes.extend(ones((differing & live.bytes.data).into()).map(|byte| {
+            let offset = live.line * LINE as u32 + byte as u32;
+            Change::Byte { offset, value: line[byte], golden: golden[byte] }
+        }));
+    }
+    Some(Difference { checkpoint, changes })
+}
+
+#[inline]
+fn differing_bytes(a: &Line, b: &Line) -> u64 {
+    if a == b {
+        return 0;
+    }
+    (0..LINE).fold(0, |bits, byte| bits | u64::from(a[byte] != b[byte]) << byte)
+}

@@ -1,0 +1,52 @@
+//! Finds the branches and addresses that depend on the inputs.
+//!
+//! Were they counted as control, so would be all the data that reaches them, and no fault in that
+//! data could rejoin. Lanes guess instead that they go as recorded, and check the guess.
+
+use crate::machine::Event;
+use crate::program::Program;
+use crate::recording::Start;
+use crate::uop::Kind;
+
+pub struct Taint<'a> {
+    program: &'a Program,
+    slots: [bool; 256],
+    bytes: Vec<bool>,
+    pub stored: Vec<bool>,
+}
+
+impl<'a> Taint<'a> {
+    pub fn new(program: &'a Program, start: &Start) -> Self {
+        let mut bytes = vec![false; start.ram.len()];
+        for input in &start.inputs {
+            bytes[input.clone()].fill(true);
+        }
+        Self { program, slots: [false; 256], bytes, stored: vec![false; start.ram.len()] }
+    }
+
+    /// Returns whether the event's choice or address depends on the inputs.
+    #[inline]
+    pub fn follow(&mut self, Event { uop, x, y, .. }: Event) -> bool {
+        let operands = self.slots[uop.a as usize] | self.slots[uop.b as usize];
+        let place = |width| self.program.map.ram_offset(x.wrapping_add(y), width);
+        match uop.op.kind() {
+            Kind::Arithmetic => {
+                self.slots[uop.dst as usize] = operands;
+                return false;
+            }
+            Kind::Load(width) => {
+                let loaded =
+                    place(width).is_some_and(|at| self.bytes[at..at + width].contains(&true));
+                self.slots[uop.dst as usize] = operands | loaded;
+            }
+            Kind::Store(width) => {
+                if let Some(at) = place(width) {
+                    self.bytes[at..at + width].fill(operands | self.slots[uop.dst as usize]);
+                    self.stored[at..at + width].fill(true);
+                }
+            }
+            Kind::Decision => {}
+        }
+        operands
+    }
+}

@@ -1,0 +1,177 @@
+//! Runs a list of faults on one stimulus, on all cores.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::ending::{Run, Shortcut};
+use crate::program::Program;
+use crate::recording::{Golden, Recording, Start};
+use crate::shortcuts::alone::{Alone, Fate};
+use crate::shortcuts::lanes::{self, LANES};
+use crate::shortcuts::liveness::Liveness;
+use crate::shortcuts::rejoin::{Difference, Heads};
+use crate::strike::Strike;
+
+/// Faults that share one walk along the fault-free run, at most.
+const CHUNK: usize = 256;
+
+/// What the shortcuts know about a recording.
+pub struct Analysis {
+    pub liveness: Liveness,
+    pub heads: Heads,
+}
+
+impl Analysis {
+    pub fn new(program: &Program, start: &Start, recording: &Recording) -> Self {
+        let liveness = Liveness::new(program, start, recording);
+        Self { heads: Heads::new(&recording.checkpoints, &liveness), liveness }
+    }
+}
+
+/// Lets another thread follow a sweep and call it off.
+#[derive(Default)]
+pub struct Progress {
+    pub started: AtomicUsize,
+    pub cancelled: AtomicBool,
+}
+
+pub struct Sweep<'a> {
+    pub program: &'a Program,
+    pub start: &'a Start,
+    pub golden: &'a Golden,
+    pub recording: &'a Recording,
+    pub analysis: &'a Analysis,
+    pub budget: u64,
+    pub progress: &'a Progress,
+}
+
+/// A run and a row of outputs for each fault.
+pub struct Results {
+    pub runs: Vec<Run>,
+    pub outputs: Vec<u8>,
+}
+
+impl Results {
+    fn set(&mut self, task: Task, run: Run, outputs: &[u8]) {
+        self.runs[task.fault] = if task.restarted() { run.by(Shortcut::Restarted) } else { run };
+        self.outputs[task.fault * outputs.len()..][..outputs.len()].copy_from_slice(outputs);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Task {
+    fault: usize,
+    step: u64,
+    first_lane_checkpoint: usize,
+}
+
+impl Task {
+    fn restarted(self) -> bool {
+        self.first_lane_checkpoint > 0
+    }
+
+    /// Off the path, values that were dead may matter, so a lane that leaves it starts again from
+    /// its injection. It may join the lanes once more, beyond the place where it left.
+    fn after_leaving(self, checkpoint: usize) -> Self {
+        let first_lane_checkpoint = if self.restarted() { usize::MAX } else { checkpoint + 1 };
+        Self { first_lane_checkpoint, ..self }
+    }
+}
+
+/// The faults that rejoined with each difference.
+type Merged = FxHashMap<Difference, Vec<(Task, Run)>>;
+
+impl Sweep<'_> {
+    /// The results mean nothing if the sweep was cancelled.
+    pub fn run(&self, faults: &[&[Strike]]) -> Results {
+        let golden_outputs = self.start.read_outputs(&self.golden.ram);
+        let mut results = Results {
+            runs: vec![self.golden.run.by(Shortcut::Unstruck); faults.len()],
+            outputs: golden_outputs.repeat(faults.len()),
+        };
+        let task = |(fault, strikes): (usize, &&[Strike])| {
+            let step = self.recording.step_of(strikes[0].address, strikes[0].visit)?;
+            Some(Task { fault, step, first_lane_checkpoint: 0 })
+        };
+        let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
+        while !tasks.is_empty() && !self.cancelled() {
+            tasks.sort_by_key(|task| (task.step, task.fault));
+            let mut merged = Merged::default();
+            for (&task, fate) in tasks.iter().zip(self.run_alone(faults, &tasks)) {
+                match fate {
+                    Fate::Ended(run, outputs) => results.set(task, run, &outputs),
+                    Fate::Rejoined(run, difference) if difference.changes.is_empty() => {
+                        results.set(task, run.by(Shortcut::Rejoined), &golden_outputs);
+                    }
+                    Fate::Rejoined(run, difference) => {
+                        merged.entry(difference).or_default().push((task, run));
+                    }
+                }
+            }
+            tasks = self.run_lanes(&merged, &mut results);
+        }
+        results
+    }
+
+    fn cancelled(&self) -> bool {
+        self.progress.cancelled.load(Ordering::Relaxed)
+    }
+
+    /// Needs the tasks in the order of their steps.
+    fn run_alone(
+        &self,
+        faults: &[&[Strike]],
+        tasks: &[Task],
+    ) -> impl Iterator<Item = Fate> + use<> {
+        let size = (tasks.len() / (16 * rayon::current_num_threads())).clamp(1, CHUNK);
+        let chunks = tasks.par_chunks(size).with_max_len(1);
+        let fates: Vec<_> = chunks.map(|chunk| self.run_chunk(faults, chunk)).collect();
+        fates.into_iter().flatten()
+    }
+
+    fn run_chunk(&self, faults: &[&[Strike]], tasks: &[Task]) -> Vec<Fate> {
+        let checkpoints = &self.recording.checkpoints;
+        let restore = |step| {
+            let cursor = checkpoints.restore(self.program, checkpoints.before(step));
+            (cursor.clone(), cursor)
+        };
+        let (mut cursor, mut machine) = restore(tasks[0].step);
+        let run = |task: &Task| {
+            if task.step > cursor.steps + 2 * self.recording.spacing {
+                (cursor, machine) = restore(task.step);
+            }
+            cursor
+                .advance_to(task.step, u64::MAX, false)
+                .expect("the fault-free run repeats itself");
+            let alone = Alone { sweep: self, first_lane_checkpoint: task.first_lane_checkpoint };
+            alone.run(&mut machine, &mut cursor, faults[task.fault])
+        };
+        let fates = tasks.iter().take_while(|_| !self.cancelled()).map(run).collect();
+        if !tasks[0].restarted() {
+            self.progress.started.fetch_add(tasks.len(), Ordering::Relaxed);
+        }
+        fates
+    }
+
+    /// Returns the tasks that left the path.
+    fn run_lanes(&self, merged: &Merged, results: &mut Results) -> Vec<Task> {
+        let mut groups: Vec<_> = merged.iter().collect();
+        groups.sort_by_key(|(difference, members)| (difference.checkpoint, members[0].0.fault));
+        let differences: Vec<&Difference> = groups.iter().map(|group| group.0).collect();
+        let run = |batch| if self.cancelled() { Vec::new() } else { lanes::run(self, batch) };
+        let batches: Vec<_> = differences.par_chunks(LANES).with_max_len(1).map(run).collect();
+        let mut again = Vec::new();
+        for ((_, members), result) in groups.into_iter().zip(batches.into_iter().flatten()) {
+            for (position, &(task, run)) in members.iter().enumerate() {
+                let shortcut = if position == 0 { Shortcut::Lane } else { Shortcut::Merged };
+                match &result {
+                    Ok(outputs) => results.set(task, run.by(shortcut), outputs),
+                    Err(checkpoint) => again.push(task.after_leaving(*checkpoint)),
+                }
+            }
+        }
+        again
+    }
+}

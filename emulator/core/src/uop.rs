@@ -1,0 +1,157 @@
+//! Micro-operations: what the instructions of every core are decoded into.
+
+use crate::ending::End;
+
+/// A 32-bit cell of the core: a register, a flag, or a temporary of one instruction.
+pub type Slot = u8;
+
+/// Slots below this are registers; each instruction set numbers its own.
+pub const FIRST_FLAG: Slot = 64;
+/// Slots below this outlive an instruction.
+pub const STATE_SLOTS: usize = 80;
+/// Always holds 0.
+pub const ZERO: Slot = STATE_SLOTS as Slot;
+pub const FIRST_TEMPORARY: Slot = ZERO + 1;
+pub const SLOTS: usize = 128;
+
+/// With `x = a` and `y = b + imm`, arithmetic sets `dst = op(x, y)`. The rest is listed in [`Op`].
+#[derive(Clone, Copy, Debug)]
+pub struct Uop {
+    pub op: Op,
+    pub dst: Slot,
+    pub a: Slot,
+    pub b: Slot,
+    pub imm: u32,
+}
+
+/// A loop that is compiled once for each operation.
+pub trait Kernel {
+    fn run(self, function: impl Fn(u32, u32) -> u32);
+}
+
+macro_rules! operations {
+    (|$x:ident, $y:ident| $($(#[$doc:meta])* $name:ident => $value:expr,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op { $($(#[$doc])* $name,)* }
+
+        impl Op {
+            /// The result of arithmetic, the address of an access, or the choice of a decision.
+            #[inline(always)]
+            pub fn apply(self, $x: u32, $y: u32) -> u32 {
+                match self { $(Self::$name => $value,)* }
+            }
+
+            #[inline(always)]
+            pub fn specialise(self, kernel: impl Kernel) {
+                match self { $(Self::$name => kernel.run(|x, y| Self::$name.apply(x, y)),)* }
+            }
+        }
+    };
+}
+
+operations! { |x, y|
+    Add => x.wrapping_add(y),
+    Add8 => x.wrapping_add(y) & 0xff,
+    Add16 => x.wrapping_add(y) & 0xffff,
+    /// Bits 8 to 15 of the sum.
+    AddHigh => (x.wrapping_add(y) >> 8) & 0xff,
+    AddCarry => u32::from(x.wrapping_add(y) < x),
+    AddOverflow => (!(x ^ y) & (x ^ x.wrapping_add(y))) >> 31,
+    Sub => x.wrapping_sub(y),
+    Sub8 => x.wrapping_sub(y) & 0xff,
+    SubOverflow => ((x ^ y) & (x ^ x.wrapping_sub(y))) >> 31,
+    Mul => x.wrapping_mul(y),
+    And => x & y,
+    AndNot => x & !y,
+    Or => x | y,
+    Xor => x ^ y,
+    Shl => x.checked_shl(y).unwrap_or(0),
+    Shr => x.checked_shr(y).unwrap_or(0),
+    Sar => ((x as i32) >> y.min(31)) as u32,
+    Ror => x.rotate_right(y),
+    /// Bit `y` of `x`; 0 beyond bit 31.
+    Bit => x.checked_shr(y).unwrap_or(0) & 1,
+    /// The low `32 - y` bits of `x`, with their sign.
+    SignExtend => (x.wrapping_shl(y) as i32).wrapping_shr(y) as u32,
+    Pair => x | (y << 8),
+    SwapBytes => x.swap_bytes(),
+    Equal => u32::from(x == y),
+    Differ => u32::from(x != y),
+    Below => u32::from(x < y),
+    NotBelow => u32::from(x >= y),
+    /// Loads read from address `x + y` into `dst`.
+    Load8 => x.wrapping_add(y),
+    Load16 => x.wrapping_add(y),
+    Load32 => x.wrapping_add(y),
+    /// Stores write `dst` to address `x + y`.
+    Store8 => x.wrapping_add(y),
+    Store16 => x.wrapping_add(y),
+    Store32 => x.wrapping_add(y),
+    /// Branches compare `a` with `b` alone. If taken they go to `imm` and cost `dst` cycles.
+    BranchIfEqual => u32::from(x == y),
+    BranchIfDiffer => u32::from(x != y),
+    /// Goes to `x + y`.
+    Jump => x.wrapping_add(y),
+    /// One more cycle if `x >= y`.
+    Wait => u32::from(x >= y),
+    /// Crashes with the cause `CAUSES[dst]` if `x & y` is not 0.
+    CrashIf => u32::from(x & y != 0),
+}
+
+/// The causes that [`Op::CrashIf`] can name.
+pub const CAUSES: [End; 5] =
+    [End::Unaligned, End::Stack, End::Undefined, End::Trap, End::Unsupported];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Arithmetic,
+    /// With the width in bytes.
+    Load(usize),
+    Store(usize),
+    /// Writes no slot, but chooses the path or the time taken.
+    Decision,
+}
+
+impl Op {
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Load8 => Kind::Load(1),
+            Self::Load16 => Kind::Load(2),
+            Self::Load32 => Kind::Load(4),
+            Self::Store8 => Kind::Store(1),
+            Self::Store16 => Kind::Store(2),
+            Self::Store32 => Kind::Store(4),
+            Self::BranchIfEqual
+            | Self::BranchIfDiffer
+            | Self::Jump
+            | Self::Wait
+            | Self::CrashIf => Kind::Decision,
+            _ => Kind::Arithmetic,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_branch(self) -> bool {
+        matches!(self, Self::BranchIfEqual | Self::BranchIfDiffer)
+    }
+}
+
+impl Uop {
+    /// The slots that it reads, as a bit set.
+    pub fn reads(self) -> u128 {
+        let stored = if matches!(self.op.kind(), Kind::Store(_)) { 1 << self.dst } else { 0 };
+        1 << self.a | 1 << self.b | stored
+    }
+
+    /// The slots that it writes, as a bit set.
+    pub fn writes(self) -> u128 {
+        if matches!(self.op.kind(), Kind::Arithmetic | Kind::Load(_)) { 1 << self.dst } else { 0 }
+    }
+
+    /// Where it can send the PC, if that is a constant.
+    pub fn target(self) -> Option<u32> {
+        let direct = self.op == Op::Jump && self.a == ZERO && self.b == ZERO;
+        (direct || self.op.is_branch()).then_some(self.imm)
+    }
+}

@@ -1,0 +1,62 @@
+"""Each core's registers, and how a function is called on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ...contracts.job import Job
+
+ARM_RETURN_ADDRESS = 0x0FFF_FFFE
+_AVR_TWO_BYTE_PC = 0x2_0000
+"""The largest flash that a two-byte return address covers."""
+
+
+@dataclass(frozen=True)
+class Register:
+    name: str
+    bits: int
+    """The bits that it has."""
+
+
+@dataclass(frozen=True)
+class Core:
+    family: Literal["arm", "avr"]
+    registers: tuple[Register, ...]
+    """Both engines number them in this order."""
+    general: int
+    """How many of them are general-purpose registers or SP."""
+    cycles_are_exact: bool = True
+
+    def number(self, name: str) -> int:
+        return [register.name for register in self.registers].index(name)
+
+
+_ARM = (
+    *(Register(f"r{number}", 0xFFFF_FFFF) for number in range(13)),
+    Register("sp", 0xFFFF_FFFC),
+    Register("lr", 0xFFFF_FFFF),
+    Register("pc", 0xFFFF_FFFE),
+)
+_AVR = (
+    *(Register(f"r{number}", 0xFF) for number in range(32)),
+    Register("sp", 0xFFFF),
+    Register("pc", 0x1_FFFE),
+    Register("sreg", 0xFF),
+)
+_XMEGA = (*_AVR[:-2], Register("pc", 0x3_FFFE), _AVR[-1])
+_FLOATING = tuple(Register(f"s{number}", 0xFFFF_FFFF) for number in range(32))
+
+CORES = {
+    "cortex-m0": Core("arm", (*_ARM, Register("apsr", 0xF000_0000)), 15),
+    "cortex-m4": Core("arm", (*_ARM, Register("apsr", 0xF80F_0000), *_FLOATING), 15, False),
+    "avr": Core("avr", _AVR, 33),
+    "xmega": Core("avr", _XMEGA, 33),
+}
+
+
+def avr_pc_bytes(flash_size: int) -> int:
+    return 3 if flash_size > _AVR_TWO_BYTE_PC else 2
+
+
+def return_address(job: Job) -> int:
+    """Where a call returns to: an unmapped address on ARM, the last word of the flash on AVR."""
+    return ARM_RETURN_ADDRESS if CORES[job.chip.core].family == "arm" else len(job.flash) - 2

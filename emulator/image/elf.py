@@ -1,0 +1,126 @@
+"""Loads an ELF file for a target, and refuses one that does not fit it."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section
+
+from ...contracts.errors import InputError
+from ...contracts.job import Chip, Contents, Span
+from ...targets import Memory, Target
+from .architecture import mismatch
+from .cores import CORES
+from .lines import Lines
+from .symbols import AVR_DATA_SPACE, Symbols
+
+_ERASED = b"\xff"
+_AVR_EEPROM = 0x81_0000
+"""Here begin the EEPROM, fuses and lock bits, which no instruction addresses."""
+_NOT_CLEARED = ("noinit", "no_init", "uninit", "heap", "stack")
+"""Start-up code leaves sections with such names alone."""
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    sha256: str
+    chip: Chip
+    flash: bytes
+    data: tuple[Contents, ...]
+    symbols: Symbols
+    lines: Lines
+
+    def in_ram(self, span: Span) -> bool:
+        return any(_holds(region, span) for region in self.chip.ram)
+
+    def code(self, address: int, size: int) -> bytes:
+        """At most `size` bytes, as they are before the call."""
+        pieces = [*(Contents(start, self.flash) for start in self.chip.flash_starts), *self.data]
+        for start, data in pieces:
+            if start <= address < start + len(data):
+                return data[address - start : address - start + size]
+        return b""
+
+
+def _holds(region: Span, span: Span) -> bool:
+    return 0 <= span.address - region.address <= region.size - span.size
+
+
+def _spans(regions: tuple[Memory, ...]) -> tuple[Span, ...]:
+    return tuple(Span(region.start, region.size) for region in regions)
+
+
+def load(path: Path, target: Target) -> Image:
+    try:
+        contents = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if not contents.startswith(b"\x7fELF"):
+        raise InputError(f"{path.name} is not an ELF file. Name the linker's output.")
+    try:
+        return _parse(path.name, contents, target)
+    except InputError:
+        raise
+    except Exception as error:  # pyelftools raises nearly anything on a damaged file.
+        raise InputError(
+            f"{path.name} is cut short or damaged ({error}). Build it again."
+        ) from error
+
+
+def _parse(name: str, contents: bytes, target: Target) -> Image:
+    elf = ELFFile(io.BytesIO(contents))
+    needed = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
+    if needed > len(contents):
+        raise ValueError(f"it has {len(contents):,} of {needed:,} bytes")
+    if problem := mismatch(elf, target):
+        raise InputError(f"{name} {problem}")
+    flash_starts = (target.flash.start, *target.flash.aliases)
+    chip = Chip(target.core, flash_starts, _spans(target.ram), _spans(target.io))
+    family = CORES[target.core].family
+    flash = bytearray(_ERASED * target.flash.size)
+    data: list[Contents] = []
+    for section, stored_at in _loaded_sections(elf):
+        address, size = section["sh_addr"], section["sh_size"]
+        if family == "avr" and address >= _AVR_EEPROM:
+            continue
+        payload = bytes(section.data())
+        if len(payload) != size:
+            raise ValueError(f"section {section.name} is incomplete")
+        for start in flash_starts:
+            if stored_at is not None and _holds(Span(start, len(flash)), Span(stored_at, size)):
+                flash[stored_at - start : stored_at - start + size] = payload
+        span = Span(address - (AVR_DATA_SPACE if family == "avr" else 0), size)
+        if any(_holds(region, span) for region in chip.ram):
+            if stored_at is not None or not any(word in section.name for word in _NOT_CLEARED):
+                data.append(Contents(span.address, payload))
+        elif not any(
+            _holds(Span(start, len(flash)), Span(address, size)) for start in flash_starts
+        ):
+            raise InputError(
+                f"{name} has its section {section.name} ({size:,} bytes at {address:#x}) outside"
+                f" the memory of {target.name}. Was it linked for another chip?"
+            )
+    symbols = Symbols(elf, family)
+    lines = Lines(elf, code_at_zero=symbols.function_at(0) is not None)
+    digest = hashlib.sha256(contents).hexdigest()
+    return Image(name, digest, chip, bytes(flash), tuple(data), symbols, lines)
+
+
+def _loaded_sections(elf: ELFFile) -> Iterator[tuple[Section, int | None]]:
+    """With the address at which each is stored, or None for one that has no contents."""
+    segments = list(elf.iter_segments("PT_LOAD"))
+    for section in elf.iter_sections():
+        if not section["sh_flags"] & SH_FLAGS.SHF_ALLOC or not section["sh_size"]:
+            continue
+        places = (
+            segment["p_paddr"] + section["sh_offset"] - segment["p_offset"]
+            for segment in segments
+            if 0 <= section["sh_offset"] - segment["p_offset"] < segment["p_filesz"]
+        )
+        empty = section["sh_type"] == "SHT_NOBITS"
+        yield section, None if empty else next(places, section["sh_addr"])

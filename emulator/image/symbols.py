@@ -1,0 +1,58 @@
+"""The functions and variables of an ELF file."""
+
+from collections import defaultdict
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from ...contracts.job import Span
+
+AVR_DATA_SPACE = 0x80_0000
+"""What AVR ELF files add to a data address."""
+
+
+class Symbols:
+    """A name can have several places, as `static` ones in different files do."""
+
+    def __init__(self, elf: ELFFile, family: str) -> None:
+        functions: defaultdict[str, set[Span]] = defaultdict(set)
+        variables: defaultdict[str, set[Span]] = defaultdict(set)
+        table = elf.get_section_by_name(".symtab")
+        flags = [section["sh_flags"] for section in elf.iter_sections()]
+        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
+            kind, section = symbol["st_info"]["type"], symbol["st_shndx"]
+            if not isinstance(section, int) or not symbol.name or symbol.name.startswith("$"):
+                continue
+            address, size = symbol["st_value"], symbol["st_size"]
+            if kind == "STT_FUNC" or (
+                kind == "STT_NOTYPE" and flags[section] & SH_FLAGS.SHF_EXECINSTR
+            ):
+                functions[symbol.name].add(Span(address & ~1, size))
+            elif kind in ("STT_OBJECT", "STT_NOTYPE") and size:
+                # An AVR variable in flash gets a negative address, which no RAM holds.
+                offset = AVR_DATA_SPACE if family == "avr" else 0
+                variables[symbol.name].add(Span(address - offset, size))
+        self.functions = {name: sorted(spans) for name, spans in functions.items()}
+        """Labels in assembly count too, with a size of 0."""
+        self.variables = {name: sorted(spans) for name, spans in variables.items()}
+
+    def function_at(self, address: int) -> str | None:
+        holders = (
+            (span.size, name)
+            for name, spans in self.functions.items()
+            for span in spans
+            if 0 <= address - span.address < span.size
+        )
+        return min(holders, default=(0, None))[1]
+
+    def copies(self, name: str) -> list[Span]:
+        """A function with the compiler's clones of it, such as `name.constprop.0`."""
+        return sorted(
+            {
+                span
+                for symbol, spans in self.functions.items()
+                if name in (symbol, symbol.partition(".")[0])
+                for span in spans
+            }
+        )

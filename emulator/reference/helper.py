@@ -1,0 +1,60 @@
+"""Compiles the helper programs on first use."""
+
+import hashlib
+import importlib.metadata
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from ...contracts.errors import InputError
+
+NATIVE = Path(__file__).parent / "native"
+_FLAGS = ("-std=gnu11", "-O2", "-Wall", "-Wextra")
+
+
+def unicorn_flags() -> list[str]:
+    """The wheel has no pkg-config file and no unversioned library, so it is linked by path."""
+    root = Path(str(importlib.metadata.distribution("unicorn").locate_file("unicorn")))
+    library = next((root / "lib").glob("libunicorn.*2*"))
+    rpath = ["-Xlinker", "-rpath", "-Xlinker", str(library.parent)]
+    return ["-isystem", str(root / "include"), str(library), *rpath]
+
+
+def helper_for(family: str) -> Path:
+    if family == "arm":
+        names, libraries, package = ["thumb.c", "unicorn_core.c"], unicorn_flags(), "libc6-dev"
+    else:
+        names, libraries, package = ["avr.c", "simavr_core.c"], ["-lsimavr"], "libsimavr-dev"
+    sources = [NATIVE / name for name in ("main.c", "job.c", "strike.c", *names)]
+    return compiled(sources, libraries, package)
+
+
+def compiled(sources: Sequence[Path], libraries: Sequence[str], package: str) -> Path:
+    """The program made of `sources`, from the cache. `package` has what it needs on Debian."""
+    key = hashlib.sha256(repr((_FLAGS, libraries, platform.machine())).encode())
+    for path in (*sources, *sorted(NATIVE.glob("*.h"))):
+        key.update(path.read_bytes())
+    program = platformdirs.user_cache_path("faultlab") / "helpers" / key.hexdigest()[:24]
+    if program.exists():
+        return program
+    advice = f"On Debian: apt install gcc {package}"
+    compiler = os.environ.get("CC", "cc")
+    if shutil.which(compiler) is None:
+        raise InputError(
+            f'the reference engine needs the C compiler "{compiler}", which is not on PATH. {advice}'
+        )
+    program.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
+        built = Path(scratch) / "helper"
+        command = [compiler, *_FLAGS, "-o", built, *sources, *libraries]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            raise InputError(f"the reference engine does not compile. {advice}\n{result.stderr}")
+        built.replace(program)
+    return program

@@ -1,0 +1,67 @@
+#include "avr.h"
+
+#define MATCHES(mask, value) ((opcode & (mask)) == (value))
+
+enum { X = 26, Y = 28, Z = 30 };
+
+static Avr of_kind(Kind kind) { return (Avr){.kind = kind}; }
+
+static Avr through(uint16_t opcode, unsigned pointer, int offset, int move) {
+    return (Avr){.kind = opcode & 0x200 ? STORES : LOADS, .pointer = pointer, .offset = offset,
+                 .move = move, .xmega_change = pointer && !offset ? -1 : 0};
+}
+
+static Avr pushes(unsigned count) { return (Avr){.kind = PUSHES, .count = count, .xmega_change = -1}; }
+static Avr pops(unsigned count) { return (Avr){.kind = POPS, .count = count}; }
+static Avr reads_flash(bool extended) { return (Avr){.kind = READS_FLASH, .extended = extended}; }
+
+static Avr load_or_store(uint16_t opcode) {
+    bool store = opcode & 0x200;
+    switch (opcode & 15) {
+    case 0: return through(opcode, 0, 0, 0);
+    case 1: return through(opcode, Z, 0, 1);
+    case 2: return through(opcode, Z, -1, -1);
+    /* As stores these are XCH, LAS, LAC and LAT, which the A1 and the D4 lack. */
+    case 4: case 5: case 6: case 7: return store ? of_kind(UNDEFINED) : reads_flash(opcode & 2);
+    case 9: return through(opcode, Y, 0, 1);
+    case 10: return through(opcode, Y, -1, -1);
+    case 12: return through(opcode, X, 0, 0);
+    case 13: return through(opcode, X, 0, 1);
+    case 14: return through(opcode, X, -1, -1);
+    case 15: return store ? pushes(1) : pops(1);
+    default: return of_kind(UNDEFINED);
+    }
+}
+
+static Avr one_operand(uint16_t opcode) {
+    bool xmega = job.core == XMEGA, has_eind = avr_pc_bytes() == 3;
+    switch (opcode) {
+    case 0x9409: return of_kind(PLAIN);
+    case 0x9419: return of_kind(has_eind ? PLAIN : UNDEFINED);
+    case 0x9509: return pushes(avr_pc_bytes());
+    case 0x9519: return has_eind ? pushes(3) : of_kind(UNDEFINED);
+    case 0x9508: case RETI: return pops(avr_pc_bytes());
+    case 0x9588: case 0x9598: case 0x95a8: return of_kind(IDLES);
+    case 0x95c8: case 0x95d8: return reads_flash(opcode & 0x10);
+    case 0x95e8: return of_kind(UNSUPPORTED);
+    case 0x95f8: return of_kind(xmega ? UNSUPPORTED : UNDEFINED);
+    }
+    if (MATCHES(0x10f, 0x00b) && xmega) return of_kind(UNSUPPORTED);
+    if (MATCHES(0xe, 0xe)) return pushes(avr_pc_bytes());
+    bool unassigned = MATCHES(0xf, 4) || MATCHES(0x10f, 0x108) || MATCHES(0xf, 9) || MATCHES(0xf, 11);
+    return of_kind(unassigned ? UNDEFINED : PLAIN);
+}
+
+Avr avr_inspect(uint16_t opcode) {
+    if ((opcode && opcode < 0x100) || MATCHES(0xf808, 0xf808)) return of_kind(UNDEFINED);
+    if (MATCHES(0xfc00, 0x1000) || MATCHES(0xfc00, 0xfc00)) return of_kind(SKIPS);
+    if (MATCHES(0xfd00, 0x9900)) return (Avr){.kind = SKIPS, .xmega_change = 1};
+    if (MATCHES(0xfd00, 0x9800)) return (Avr){.xmega_change = -1};
+    if (MATCHES(0xd000, 0x8000)) {
+        int offset = (opcode >> 8 & 0x20) | (opcode >> 7 & 0x18) | (opcode & 7);
+        return through(opcode, opcode & 8 ? Y : Z, offset, 0);
+    }
+    if (MATCHES(0xfc00, 0x9000)) return load_or_store(opcode);
+    if (MATCHES(0xfe00, 0x9400)) return one_operand(opcode);
+    return MATCHES(0xf000, 0xd000) ? pushes(avr_pc_bytes()) : of_kind(PLAIN);
+}

@@ -1,0 +1,41 @@
+/* What simavr does not say about an AVR instruction, or gets wrong: whether the core has it, what
+ * memory it touches, and its cycles on the XMEGA. */
+#ifndef AVR_H
+#define AVR_H
+
+#include "job.h"
+
+typedef enum {
+    PLAIN,
+    UNDEFINED,   /* simavr would run it as some other instruction, or pass over it */
+    UNSUPPORTED, /* SPM and DES */
+    IDLES,       /* SLEEP, BREAK and WDR */
+    SKIPS,
+    LOADS,       /* through `pointer`, or from the address in the next word if that is 0 */
+    STORES,
+    READS_FLASH, /* with RAMPZ if `extended` */
+    PUSHES,      /* `count` bytes */
+    POPS,
+} Kind;
+
+typedef struct {
+    uint8_t kind, pointer, count;
+    int8_t offset; /* from the pointer to the address */
+    int8_t move;   /* what is added to the pointer */
+    bool extended;
+    int8_t xmega_change; /* to simavr's cycles; a load from SRAM takes one more */
+} Avr;
+
+enum { RETI = 0x9518 };
+
+static inline unsigned avr_pc_bytes(void) { return job.flash.count > 0x20000 ? 3 : 2; }
+
+/* In bytes: LDS, STS, JMP and CALL take two words. */
+static inline unsigned avr_size(uint16_t opcode) {
+    uint16_t masked = opcode & 0xfe0f;
+    return masked == 0x9000 || masked == 0x9200 || (masked >= 0x940c && masked <= 0x940f) ? 4 : 2;
+}
+
+Avr avr_inspect(uint16_t opcode);
+
+#endif

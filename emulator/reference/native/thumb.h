@@ -1,0 +1,36 @@
+/* What Unicorn does not say about a Thumb instruction, or gets wrong: its cycles, and whether the
+ * core has it. */
+#ifndef THUMB_H
+#define THUMB_H
+
+#include "job.h"
+
+typedef enum {
+    PLAIN,
+    BRANCHES,       /* on a condition; `cycles` is the cost if it is not taken */
+    CRASHES,        /* with the cause `detail` */
+    WAITS,          /* a hint at which Unicorn would stop; it wakes at once */
+    IF_THEN,        /* `detail` is the IT state that it sets */
+    BRANCHES_HERE,  /* on the condition `detail`, to the next instruction */
+    NEEDS_ALIGNED,  /* the register `detail` must be a multiple of 4 */
+    WRITES_CONTROL, /* from the register `detail` */
+} Kind;
+
+typedef struct {
+    uint8_t size, cycles, kind, detail;
+    bool may_store, may_write_sp, may_leave_thumb, writes_special;
+    bool sets_flags_outside_it; /* and leaves them alone inside an IT block */
+} Thumb;
+
+/* What a taken branch costs more than one that is not. The Cortex-M4 takes 1 to 3. */
+#define REFILL 2
+
+static inline bool thumb_is_wide(uint16_t first) { return first >= 0xe800; }
+
+/* `second` matters only for a wide instruction. */
+Thumb thumb_inspect(uint16_t first, uint16_t second);
+
+/* Whether a condition code holds for the flags of an xPSR. */
+bool thumb_condition_holds(unsigned condition, uint32_t xpsr);
+
+#endif

@@ -1,0 +1,278 @@
+/* Cortex-M on Unicorn, with a hook before every instruction.
+ *
+ * Inside an IT block Unicorn cannot stop, hides the instructions whose condition fails, and lets
+ * the IT state leak out of memory hooks. So it never runs an IT instruction: the state is kept
+ * here, and Unicorn sees each instruction of the block as an unconditional one, or not at all. */
+#include <string.h>
+#include <unicorn/unicorn.h>
+
+#include "core.h"
+#include "thumb.h"
+
+#define CHECKED(call) require((call) == UC_ERR_OK, #call)
+
+enum { PC = 15, APSR = 16 };
+enum { DATA_ABORT = 4 }; /* QEMU's number; here it can only be an unaligned access */
+#define THUMB_BIT (1u << 24)
+#define NZCV 0xf0000000u
+#define TRANSLATION_BUFFER (32u << 20)
+
+struct Snapshot {
+    uc_context *context;
+    uint8_t *ram;
+    Run run;
+    uint8_t it_state;
+};
+
+static uc_engine *uc;
+static uint8_t *ram;
+static Thumb *inspected; /* for each half-word of the flash; a size of 0 until it has run */
+static uint8_t it_state;
+static bool ram_changed; /* since code in RAM was last translated */
+
+/* One call of core_run. */
+static uint64_t budget;
+static uint32_t *trace;
+static End crash;
+
+/* The instruction at run.address, once Unicorn has been let into it. */
+static struct {
+    bool running, restores_flags;
+    uint32_t flags;
+    Thumb thumb;
+} current;
+
+static uint32_t get(int id) {
+    uint32_t value = 0;
+    uc_reg_read(uc, id, &value);
+    return value;
+}
+
+static void set(int id, uint32_t value) { uc_reg_write(uc, id, &value); }
+
+static int register_id(unsigned number) {
+    if (number < 13) return UC_ARM_REG_R0 + number;
+    if (number < PC) return number == 13 ? UC_ARM_REG_SP : UC_ARM_REG_LR;
+    if (number > APSR) return UC_ARM_REG_S0 + (number - APSR - 1);
+    return job.core == CORTEX_M4 ? UC_ARM_REG_XPSR_NZCVQG : UC_ARM_REG_XPSR_NZCVQ;
+}
+
+uint32_t core_register(unsigned number) {
+    return number == PC ? run.address : get(number == APSR ? UC_ARM_REG_XPSR : register_id(number));
+}
+
+void core_set_register(unsigned number, uint32_t value) {
+    if (number == PC) run.address = value;
+    else set(register_id(number), value);
+}
+
+static uint8_t *in_flash(uint32_t address) {
+    for (size_t i = 0; i < job.flash_starts.count; i++)
+        if (address - job.flash_starts.items[i] < job.flash.count)
+            return job.flash.items + (address - job.flash_starts.items[i]);
+    return NULL;
+}
+
+static uint8_t *in_ram(uint32_t address) {
+    uint8_t *base = ram;
+    for (size_t i = 0; i < job.regions.count; base += job.regions.items[i++].size)
+        if (span_holds(job.regions.items[i], address, 1))
+            return base + (address - job.regions.items[i].address);
+    return NULL;
+}
+
+uint8_t core_byte(uint32_t address) { return *in_ram(address); }
+
+void core_set_byte(uint32_t address, uint8_t value) {
+    *in_ram(address) = value;
+    ram_changed = true;
+}
+
+static bool fetch_half(uint32_t address, uint16_t *half) {
+    const uint8_t *bytes = in_flash(address) ? in_flash(address) : in_ram(address);
+    if (bytes) memcpy(half, bytes, sizeof *half);
+    return bytes;
+}
+
+/* The next instruction, with a size of 0 if it cannot be fetched. An odd PC stands for the ARM
+ * state, which these cores lack. */
+static inline Thumb fetch(void) {
+    if (run.address & 1) return (Thumb){0};
+    const uint8_t *code = in_flash(run.address);
+    Thumb *known = code ? &inspected[(code - job.flash.items) / 2] : NULL;
+    if (known && known->size) return *known;
+    uint16_t first = 0, second = 0;
+    if (!fetch_half(run.address, &first)) return (Thumb){0};
+    if (thumb_is_wide(first) && !fetch_half(run.address + 2, &second)) return (Thumb){0};
+    Thumb thumb = thumb_inspect(first, second);
+    if (known) *known = thumb;
+    return thumb;
+}
+
+bool core_can_fetch(void) { return fetch().size; }
+
+static inline void count_step(uint32_t next, unsigned cycles) {
+    if (trace) trace[run.steps] = run.address;
+    run.steps++;
+    run.cycles += cycles;
+    run.address = next;
+    it_state = it_state & 7 ? (it_state & 0xe0) | (it_state << 1 & 0x1f) : 0;
+}
+
+void core_skip(void) { count_step(run.address + fetch().size, 1); }
+
+/* Accounts for the instruction that Unicorn has just run. */
+static inline void complete(uint32_t next) {
+    const Thumb *thumb = &current.thumb;
+    bool taken = thumb->kind == BRANCHES && next != run.address + thumb->size;
+    if (thumb->may_leave_thumb && !(get(UC_ARM_REG_XPSR) & THUMB_BIT)) next |= 1;
+    /* Unicorn keeps bits that the hardware lacks: the low two of a stack pointer, and the M0's Q. */
+    if (thumb->may_write_sp || thumb->writes_special) set(UC_ARM_REG_SP, get(UC_ARM_REG_SP) & ~3u);
+    if (thumb->writes_special) {
+        set(UC_ARM_REG_PSP, get(UC_ARM_REG_PSP) & ~3u);
+        if (job.core == CORTEX_M0) set(UC_ARM_REG_XPSR_NZCVQ, get(UC_ARM_REG_XPSR) & NZCV);
+    }
+    if (current.restores_flags) set(UC_ARM_REG_APSR_NZCV, current.flags & NZCV);
+    ram_changed |= thumb->may_store;
+    current.running = false;
+    count_step(next, thumb->cycles + (taken ? REFILL : 0));
+}
+
+static End crash_of(Thumb thumb) {
+    if (thumb.kind == CRASHES) return thumb.detail;
+    if (thumb.kind == NEEDS_ALIGNED && core_register(thumb.detail) & 3) return END_UNALIGNED;
+    /* Only privileged code on the main stack is modelled. */
+    if (thumb.kind == WRITES_CONTROL && core_register(thumb.detail) & 3) return END_UNSUPPORTED;
+    return RUNNING;
+}
+
+/* Takes the steps that Unicorn must not see. RUNNING means that the next one is Unicorn's. */
+static inline End prepare(void) {
+    for (;;) {
+        End end = job_check(run.address, run.steps, budget);
+        if (end != RUNNING) return end;
+        Thumb thumb = current.thumb = fetch();
+        if (!thumb.size) return END_FETCH;
+        current.restores_flags = it_state && thumb.sets_flags_outside_it;
+        if (!it_state && (thumb.kind == PLAIN || thumb.kind == BRANCHES)) return RUNNING;
+        uint32_t next = run.address + thumb.size;
+        current.flags = get(UC_ARM_REG_XPSR);
+        if (it_state && !thumb_condition_holds(it_state >> 4, current.flags)) {
+            count_step(next, 1);
+        } else if (thumb.kind == IF_THEN || thumb.kind == WAITS) {
+            count_step(next, thumb.cycles);
+            if (thumb.kind == IF_THEN) it_state = thumb.detail;
+        } else if (thumb.kind == BRANCHES_HERE) {
+            count_step(next, thumb_condition_holds(thumb.detail, current.flags) ? 1 + REFILL : 1);
+        } else {
+            return crash_of(thumb);
+        }
+    }
+}
+
+/* Unicorn would run a translation of RAM as it was before the last store. */
+static inline bool translation_is_stale(void) { return ram_changed && !in_flash(run.address); }
+
+static void before_instruction(uc_engine *engine, uint64_t address, uint32_t size, void *unused) {
+    (void)size, (void)unused;
+    if (current.running) complete(address);
+    if (prepare() != RUNNING || translation_is_stale()) uc_emu_stop(engine);
+    else if (run.address != address) set(UC_ARM_REG_PC, run.address | 1);
+    else current.running = true;
+}
+
+/* Stores are fast only where the TLB entry is not executable. */
+static bool fill_tlb(uc_engine *engine, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
+                     void *unused) {
+    (void)engine, (void)unused;
+    entry->paddr = address;
+    if (in_ram(address)) {
+        entry->perms = type == UC_MEM_FETCH ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
+        return true;
+    }
+    entry->perms = UC_PROT_READ | UC_PROT_EXEC;
+    if (in_flash(address) && type != UC_MEM_WRITE) return true;
+    if (type != UC_MEM_FETCH) crash = type == UC_MEM_WRITE ? END_WRITE : END_READ;
+    return false;
+}
+
+static void on_exception(uc_engine *engine, uint32_t number, void *unused) {
+    (void)unused;
+    if (number == DATA_ABORT && crash == RUNNING) crash = END_UNALIGNED;
+    uc_emu_stop(engine);
+}
+
+End core_run(uint64_t most_steps, uint32_t *addresses) {
+    budget = most_steps;
+    trace = addresses;
+    End end;
+    while ((end = prepare()) == RUNNING) {
+        if (translation_is_stale()) {
+            for (const Span *region = job.regions.items; region < job.regions.items + job.regions.count; region++)
+                CHECKED(uc_ctl_remove_cache(uc, (uint64_t)region->address, (uint64_t)region->address + region->size));
+            ram_changed = false;
+        }
+        crash = RUNNING;
+        uint64_t steps = run.steps;
+        uc_emu_start(uc, run.address | 1, 0, 0, 0);
+        if (!current.running) {
+            require(run.steps > steps, "making progress");
+            continue;
+        }
+        /* Either the instruction failed, or it went where nothing can be fetched. */
+        uint32_t pc = get(UC_ARM_REG_PC);
+        if (crash == RUNNING && (pc != run.address || !(get(UC_ARM_REG_XPSR) & THUMB_BIT))) {
+            complete(pc);
+            continue;
+        }
+        current.running = false;
+        end = crash == RUNNING ? END_UNDEFINED : crash;
+        break;
+    }
+    trace = NULL;
+    return end;
+}
+
+void core_open(void) {
+    uc_hook hook;
+    /* UC_MODE_MCLASS would replace the model with a Cortex-M33. */
+    CHECKED(uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &uc));
+    CHECKED(uc_ctl_set_cpu_model(uc, job.core == CORTEX_M4 ? UC_CPU_ARM_CORTEX_M4 : UC_CPU_ARM_CORTEX_M0));
+    CHECKED(uc_ctl_set_tcg_buffer_size(uc, TRANSLATION_BUFFER));
+    CHECKED(uc_ctl_tlb_mode(uc, UC_TLB_VIRTUAL));
+    CHECKED(uc_ctl_exits_enable(uc)); /* with no exits, so that no address ends a run unseen */
+    for (size_t i = 0; i < job.flash_starts.count; i++)
+        CHECKED(uc_mem_map_ptr(uc, job.flash_starts.items[i], job.flash.count,
+                               UC_PROT_READ | UC_PROT_EXEC, job.flash.items));
+    ram = allocate(job.ram.count);
+    for (size_t i = 0; i < job.regions.count; i++) {
+        Span region = job.regions.items[i];
+        CHECKED(uc_mem_map_ptr(uc, region.address, region.size, UC_PROT_ALL, in_ram(region.address)));
+    }
+    inspected = allocate(job.flash.count / 2 * sizeof *inspected);
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_CODE, before_instruction, NULL, 1, 0));
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_TLB_FILL, fill_tlb, NULL, 1, 0));
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_INTR, on_exception, NULL, 1, 0));
+}
+
+Snapshot *core_new_snapshot(void) {
+    Snapshot *snapshot = allocate(sizeof *snapshot);
+    snapshot->ram = allocate(job.ram.count);
+    CHECKED(uc_context_alloc(uc, &snapshot->context));
+    return snapshot;
+}
+
+void core_save(Snapshot *snapshot) {
+    CHECKED(uc_context_save(uc, snapshot->context));
+    memcpy(snapshot->ram, ram, job.ram.count);
+    snapshot->run = run;
+    snapshot->it_state = it_state;
+}
+
+void core_restore(const Snapshot *snapshot) {
+    CHECKED(uc_context_restore(uc, snapshot->context));
+    memcpy(ram, snapshot->ram, job.ram.count);
+    run = snapshot->run;
+    it_state = snapshot->it_state;
+    ram_changed = true;
+}

@@ -1,0 +1,1 @@
+"""The firmware that faultlab ships, and its cached build."""
