@@ -3,6 +3,7 @@
 import bisect
 import posixpath
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from elftools.dwarf.compileunit import CompileUnit
@@ -37,7 +38,7 @@ class Lines:
                     continue
                 self._ranges += [
                     _Range(row.address, after.address, SourceLine(paths[row.file], row.line))
-                    for row, after in zip(rows, rows[1:], strict=False)
+                    for row, after in pairwise(rows)
                     if row.address < after.address and row.file in paths
                 ]
         self._ranges.sort()
@@ -68,9 +69,8 @@ def _paths(unit: CompileUnit, program: LineProgram) -> dict[int, str]:
     attribute = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
     base: bytes = attribute.value if attribute else b""
     folders: list[bytes] = [b""] * first + list(program["include_directory"])
-    joined = (
-        posixpath.join(base, folders[file.dir_index], file.name) for file in program["file_entry"]
-    )
+    files: list[tuple[int, bytes]] = [(file.dir_index, file.name) for file in program["file_entry"]]
+    joined = (posixpath.join(base, folders[folder], name) for folder, name in files)
     return dict(
         enumerate((posixpath.normpath(path.decode(errors="replace")) for path in joined), first)
     )

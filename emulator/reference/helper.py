@@ -46,9 +46,8 @@ def compiled(sources: Sequence[Path], libraries: Sequence[str], package: str) ->
     advice = f"On Debian: apt install gcc {package}"
     compiler = os.environ.get("CC", "cc")
     if shutil.which(compiler) is None:
-        raise InputError(
-            f'the reference engine needs the C compiler "{compiler}", which is not on PATH. {advice}'
-        )
+        missing = f'the C compiler "{compiler}", which is not on PATH'
+        raise InputError(f"the reference engine needs {missing}. {advice}")
     program.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
         built = Path(scratch) / "helper"

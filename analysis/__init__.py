@@ -1,0 +1,1 @@
+"""Host models, input makers, oracles and attacks. Knows no engine."""

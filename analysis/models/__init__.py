@@ -1,0 +1,1 @@
+"""The schemes on the host, as plainly as they can be written."""

@@ -1,0 +1,1 @@
+"""Judges of whether a fault is exploitable."""

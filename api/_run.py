@@ -1,0 +1,49 @@
+"""Runs a campaign from Python."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..campaigns.format.reader import find
+from ..campaigns.runner.options import Options
+from ..campaigns.runner.run import Run
+from ..contracts.errors import InputError
+from ..results.store import Store
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    summary: dict[str, Any]
+    """As in `summary.json`."""
+
+    def table(self) -> pa.Table:
+        """A row for each fault, with the columns of `docs/results.md`."""
+        return pa.concat_tables(Store.open(self.folder).tables()).replace_schema_metadata(None)
+
+
+def run(
+    campaign: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    engine: str | None = None,
+    every: int = 1,
+    jobs: int | None = None,
+    seed: int | None = None,
+) -> Results:
+    """Runs one campaign, a file or a built-in name, as `faultlab run` with the same options does.
+
+    A broken expectation raises nothing: `summary["broken"]` lists them.
+    """
+    file, *others = find(os.fspath(campaign))
+    if others:
+        raise InputError(
+            f'"{campaign}" stands for several campaigns. Name one, such as {file.name}.'
+        )
+    prepared = Run(file, Options(target, engine, every, jobs, seed))
+    folder = prepared.default_folder if out is None else Path(out)
+    return Results(folder, prepared.execute(folder).model_dump())

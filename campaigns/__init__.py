@@ -1,0 +1,1 @@
+"""Campaigns: their format, the runner, and the built-in ones."""

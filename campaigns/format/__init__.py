@@ -1,0 +1,1 @@
+"""Campaign files: what they may say, and how they are found and read."""

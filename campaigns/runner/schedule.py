@@ -1,0 +1,25 @@
+"""Prepares the campaigns of one command, and gives each its folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...contracts.errors import InputError
+from ..format.reader import builtin_names, find
+from .options import Options
+from .run import Run
+
+
+def schedule(wanted: Sequence[str], out: Path | None, options: Options) -> list[tuple[Run, Path]]:
+    """Bad input in any campaign shows before the first one runs."""
+    files = [file for each in wanted for file in find(each)]
+    names = [file.name for file in files]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f'two campaigns are named "{repeated[0]}", and would share a folder. Run them apart.'
+        )
+    runs = [Run(file, options) for file in files]
+    if out is None:
+        return [(run, run.default_folder) for run in runs]
+    # A group keeps its layout however many campaigns it has.
+    single = len(wanted) == 1 and (Path(wanted[0]).is_file() or wanted[0] in builtin_names())
+    return [(run, out if single else out / run.file.name) for run in runs]

@@ -1,0 +1,79 @@
+"""Puts a finished run into a summary."""
+
+from functools import cache, partial
+from pathlib import Path
+
+from ...contracts.faults import Effect
+from ...emulator.image.cores import CORES
+from ...emulator.image.disassembly import disassemble
+from ...results.gate import broken_expectations
+from ...results.summary import Coverage, Golden, Recovery, Summary
+from ...results.tally import Tally
+from ..format.reader import CampaignFile
+from .engines import Engines
+from .fault_list import FaultList
+from .plan import Plan
+
+
+def summarise(
+    file: CampaignFile,
+    plan: Plan,
+    engines: Engines,
+    faults: FaultList,
+    tally: Tally,
+    recovery: Recovery | None,
+) -> Summary:
+    expect = file.campaign.expect
+
+    @cache
+    def lines_of(source: str) -> list[str]:
+        return _read_lines(file.path.parent / source)
+
+    def source_text(source: str, number: int) -> str | None:
+        return next((text.strip() for text in lines_of(source)[number - 1 : number]), None)
+
+    return Summary(
+        campaign=file.name,
+        target=plan.target,
+        firmware=plan.image.name,
+        function=plan.job.entry.name,
+        seed=plan.seed,
+        engine=engines.name,
+        golden=_golden(plan, engines),
+        faults=tally.outcomes.total(),
+        coverage=Coverage(
+            possible=faults.possible,
+            stimuli=[stimulus.start for stimulus in plan.stimuli],
+            random_values=any(action.effect == Effect.RANDOM for action in faults.actions),
+        ),
+        cross_checked=tally.cross_checked,
+        outcomes=tally.outcomes,
+        findings_are=tally.findings_are,
+        findings=tally.findings(partial(disassemble, plan.image), source_text),
+        recovery=recovery,
+        expectations=len(expect.model_fields_set),
+        broken=broken_expectations(expect.maxima, expect.recovered, tally.outcomes, recovery),
+        notes=engines.notes,
+    )
+
+
+def _golden(plan: Plan, engines: Engines) -> Golden:
+    golden = engines.executor.golden(plan.stimuli[:1])
+    rest = golden.outputs.tobytes()
+    outputs: dict[str, str] = {}
+    for name, (_, size) in plan.job.outputs:
+        outputs[name], rest = rest[:size].hex(), rest[size:]
+    return Golden(
+        steps=int(golden.runs["steps"][0, 0]),
+        cycles=int(golden.runs["cycles"][0, 0]),
+        cycles_are_exact=CORES[plan.job.chip.core].cycles_are_exact,
+        outputs=outputs,
+    )
+
+
+def _read_lines(path: Path) -> list[str]:
+    """The firmware may have been built elsewhere, so its sources need not be here."""
+    try:
+        return path.read_text("utf-8-sig", "replace").split("\n") if path.is_file() else []
+    except OSError:
+        return []

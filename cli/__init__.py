@@ -1,0 +1,1 @@
+"""The `faultlab` command: arguments and printing only."""

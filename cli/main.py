@@ -1,0 +1,32 @@
+"""The entry point, which turns every failure into an exit status."""
+
+import sys
+import traceback
+
+from ..contracts.errors import EngineError, InputError
+from .commands import app
+from .terminal import printable
+
+_BAD_INPUT, _INTERNAL_ERROR = 2, 3
+
+
+def main() -> None:
+    try:
+        app(prog_name="faultlab")
+    except SystemExit:
+        raise
+    except InputError as error:
+        _fail(str(error), _BAD_INPUT)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}", _BAD_INPUT)
+    except EngineError as error:
+        _fail(str(error), _INTERNAL_ERROR)
+    except BaseException:  # A panic in the Rust core is no Exception.
+        traceback.print_exc()
+        _fail("this is a bug in faultlab, and no verdict on the firmware.", _INTERNAL_ERROR)
+
+
+def _fail(message: str, status: int) -> None:
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(status)

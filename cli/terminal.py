@@ -1,0 +1,40 @@
+"""Printing. Names from a user's files stay text: no markup, and no control characters."""
+
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def print_list(title: str, entries: Mapping[str, str]) -> None:
+    say(title, "bold")
+    for name, description in entries.items():
+        say(f"  {name:{max(map(len, entries))}}  {description}")
+
+
+@contextmanager
+def progress(name: str, total: int) -> Generator[Callable[[float], None]]:
+    """A bar on the standard error, where that is a terminal."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("faults, time left"),
+        TimeRemainingColumn(),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(printable(name), total=total)
+        yield lambda done: bar.update(task, completed=done)

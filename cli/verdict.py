@@ -1,0 +1,102 @@
+"""A summary in words: the verdict, the coverage, the findings, and what was recovered."""
+
+from pathlib import Path, PurePosixPath
+
+from ..results.summary import Finding, Recovery, Summary
+from .terminal import say
+
+_MOST_LINES, _MOST_INSTRUCTIONS, _MOST_FAULTS = 20, 8, 4
+
+
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def print_summary(summary: Summary, folder: Path) -> None:
+    golden = summary.golden
+    cycles = f"{'' if golden.cycles_are_exact else 'about '}{golden.cycles:,} cycles"
+    subject = f"{summary.function} of {summary.firmware}, {summary.origin} on {summary.target}"
+    say(f"{summary.campaign}: {subject}", "bold")
+    _print_verdict(summary)
+    _print_coverage(summary)
+    outcomes = (f"{count:,} {name}" for name, count in summary.outcomes.items() if count)
+    say(f"Outcomes: {', '.join(outcomes)}.")
+    say(f"With no fault: {golden.steps:,} steps, {cycles}.")
+    checked = f", with {_count(summary.cross_checked, 'run')} repeated on the reference engine"
+    say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
+    for note in summary.notes:
+        say(note, "yellow")
+    _print_findings(summary)
+    say()
+    say(f"Results: {folder}")
+    for expectation in summary.broken:
+        say(f"Expectation broken: {expectation}.", "bold red")
+    if summary.expectations and not summary.broken:
+        say("Every expectation is met.", "green")
+    if summary.recovery:
+        _print_recovery(summary.recovery)
+
+
+def _print_verdict(summary: Summary) -> None:
+    found = summary.outcomes[summary.findings_are]
+    share = f"{found:,} of {_count(summary.faults, 'fault')}"
+    if summary.recovery and summary.recovery.value:
+        say("Verdict: BROKEN. The attack recovered the secret.", "bold red")
+    elif summary.findings_are == "corrupted":
+        say(
+            f"Verdict: none, as the campaign has no oracle. Outputs corrupted by {share}.",
+            "bold yellow",
+        )
+    elif found:
+        say(f"Verdict: EXPLOITABLE, by {share}.", "bold red")
+    else:
+        say(f"Verdict: no exploitable fault among the {summary.faults:,} tried.", "bold green")
+
+
+def _print_coverage(summary: Summary) -> None:
+    coverage = summary.coverage
+    starts = ", ".join(coverage.stimuli)
+    stimuli = f"{_count(len(coverage.stimuli), 'stimulus', 'stimuli')} (start: {starts})"
+    say(f"Coverage: {summary.faults:,} of {coverage.possible:,} possible faults, on {stimuli}.")
+    if summary.faults < coverage.possible:
+        say("These faults are a sample, not a proof.", "yellow")
+    if coverage.random_values:
+        say("Each random fault tried one value: a sample, not a proof.", "yellow")
+
+
+def _print_findings(summary: Summary) -> None:
+    if summary.findings:
+        say()
+        say(f"Findings ({summary.findings_are}), by source line", "bold")
+    for finding in summary.findings[:_MOST_LINES]:
+        _print_finding(finding)
+    if more := summary.findings[_MOST_LINES:]:
+        say(f"and {_count(len(more), 'more line')}, which summary.json lists")
+
+
+def _print_finding(finding: Finding) -> None:
+    place = (
+        f"{PurePosixPath(finding.file).name}:{finding.line}" if finding.file else "no source line"
+    )
+    say(f"{place} in {finding.function or 'no function'}: {_count(finding.count, 'fault')}", "cyan")
+    if finding.source:
+        say(f"  | {finding.source.expandtabs(4)}")
+    for instruction in finding.instructions[:_MOST_INSTRUCTIONS]:
+        faults = instruction.faults[:_MOST_FAULTS] + ["..."] * (
+            len(instruction.faults) > _MOST_FAULTS
+        )
+        say(
+            f"  {instruction.address:#010x}  {instruction.text:26} {instruction.count:>7,}"
+            f"  {', '.join(faults)}; first at step {instruction.first_step}"
+        )
+    if more := finding.instructions[_MOST_INSTRUCTIONS:]:
+        say(f"  and {_count(len(more), 'more instruction')}")
+
+
+def _print_recovery(recovery: Recovery) -> None:
+    runs = _count(recovery.runs, "run")
+    if recovery.value is None:
+        say(f"The attack recovered nothing in {runs}.", "bold")
+    else:
+        say(f"Key recovered in {runs}, and confirmed against the public key:", "bold")
+        say(recovery.value)

@@ -1,0 +1,32 @@
+/* The ring Z_256[x] / (x^256 + 1) of Ring-BinLWE (Ebrahimi 2020).
+ *
+ * A polynomial has a byte for each coefficient. One with coefficients in {0, 1} is packed:
+ * coefficient k is bit k mod 8 of byte k / 8. */
+#ifndef POLY_H
+#define POLY_H
+
+#include <stdint.h>
+
+#define DEGREE 256
+#define PACKED (DEGREE / 8)
+
+static inline uint8_t packed_bit(const uint8_t packed[PACKED], unsigned k) {
+    return packed[k / 8] >> k % 8 & 1;
+}
+
+/* p = -p. */
+void poly_negate(uint8_t p[DEGREE]);
+
+/* p += q. */
+void poly_add(uint8_t p[DEGREE], const uint8_t q[DEGREE]);
+
+/* p += bits. */
+void poly_add_bits(uint8_t p[DEGREE], const uint8_t bits[PACKED]);
+
+/* p += 128 * bits. */
+void poly_encode(uint8_t p[DEGREE], const uint8_t bits[PACKED]);
+
+/* The bits of 128 * bits + noise. Needs noise_k within 63 of its mean, k - 126.5. */
+void poly_decode(uint8_t bits[PACKED], const uint8_t p[DEGREE]);
+
+#endif

@@ -1,0 +1,1 @@
+"""Stored results: the folder, its rows and summary, the gate, and exports."""

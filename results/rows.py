@@ -1,0 +1,36 @@
+"""The columns of a shard. `docs/results.md` says what each one means."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from ..contracts.job import Variable
+
+OUTPUT_PREFIX = "output."
+
+_WORD = pa.dictionary(pa.int32(), pa.string())
+_COLUMNS: dict[str, pa.DataType] = {
+    "fault": pa.int64(),
+    "step": pa.int64(),
+    "address": pa.uint32(),
+    "visit": pa.uint32(),
+    "model": _WORD,
+    "target": _WORD,
+    "bit": pa.int32(),
+    "width": pa.int32(),
+    "value": pa.uint64(),
+    "outcome": _WORD,
+    "end": _WORD,
+    "cause": _WORD,
+    "stimulus": _WORD,
+    "steps": pa.int64(),
+    "cycles": pa.int64(),
+    "function": _WORD,
+    "file": _WORD,
+    "line": pa.int32(),
+}
+
+
+def schema(outputs: Sequence[Variable]) -> pa.Schema:
+    values = {OUTPUT_PREFIX + name: pa.binary(span.size) for name, span in outputs}
+    return pa.schema({**_COLUMNS, **values})

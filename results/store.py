@@ -1,0 +1,159 @@
+"""A results folder: a manifest, shards that appear whole or not at all, and a summary."""
+
+# pyarrow's stubs leave some parameters untyped.
+# pyright: reportUnknownMemberType=false
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ..contracts.errors import InputError
+from .summary import FORMAT, Summary
+
+_MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
+_CHECKED = b"faultlab.cross_checked"
+
+
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class Manifest(_Versioned):
+    campaign: str
+    identity: dict[str, str]
+    """All that decides the rows, each part by its name in words."""
+    faults: int
+    shard_size: int
+
+    def shards(self) -> Iterator[range]:
+        for first in range(0, self.faults, self.shard_size):
+            yield range(first, min(first + self.shard_size, self.faults))
+
+
+class Store:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """For reading."""
+        path = folder / _MANIFEST
+        if not path.is_file():
+            inner = sorted(found.parent for found in folder.glob(f"*/**/{_MANIFEST}"))
+            advice = f" Name one campaign's folder, such as {inner[0]}." if inner else ""
+            raise InputError(f"{folder} holds no results: it has no {_MANIFEST}.{advice}")
+        try:
+            if (found := _Versioned.model_validate_json(path.read_bytes()).format) > FORMAT:
+                raise InputError(
+                    f"{folder} has results of format {found}, and this faultlab reads up to"
+                    f" {FORMAT}. Upgrade faultlab."
+                )
+            return cls(folder, Manifest.model_validate_json(path.read_bytes()))
+        except ValidationError as error:
+            raise InputError(f"{path} is damaged, or is not faultlab's.") from error
+
+    @classmethod
+    @contextmanager
+    def claim(cls, folder: Path, manifest: Manifest) -> Generator[Self]:
+        """For a run: a new folder, or one that the same run has begun."""
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / _LOCK).acquire(blocking=False)
+        except Timeout as error:
+            raise InputError(
+                f"another run is using {folder}. Wait, or choose another --out."
+            ) from error
+        with lock:
+            if (folder / _MANIFEST).exists():
+                store = cls.open(folder)
+                store._require_same_run(manifest)
+            elif taken := [name for name in (_SUMMARY, _SHARDS) if (folder / name).exists()]:
+                raise InputError(f"{folder} has a {taken[0]} of its own. Choose another --out.")
+            else:
+                store = cls(folder, manifest)
+                _write_json(folder / _MANIFEST, manifest)
+            (folder / _SHARDS).mkdir(exist_ok=True)
+            yield store
+
+    def _require_same_run(self, wanted: Manifest) -> None:
+        stored = self.manifest.identity
+        if changed := [
+            part for part, value in wanted.identity.items() if stored.get(part) != value
+        ]:
+            raise InputError(
+                f"{self.folder} holds the results of another campaign: it differs in the"
+                f" {', the '.join(changed)}. Choose another --out, or delete that folder."
+            )
+
+    def _path(self, shard: range) -> Path:
+        return self.folder / _SHARDS / f"{shard.start:012}.parquet"
+
+    def find(self, shard: range) -> pa.Table | None:
+        """None if it is missing or damaged."""
+        try:
+            with pq.ParquetFile(self._path(shard), page_checksum_verification=True) as file:
+                table = file.read()
+        except (OSError, pa.ArrowException):
+            return None
+        return table if table.num_rows == len(shard) else None
+
+    def add(self, shard: range, rows: pa.Table, cross_checked: int) -> pa.Table:
+        """Returns the rows as `find` would."""
+        rows = rows.replace_schema_metadata({_CHECKED: str(cross_checked)})
+        with _appearing(self._path(shard)) as file:
+            pq.write_table(rows, file, compression="zstd", write_page_checksum=True)
+        return rows
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Shard by shard. An unfinished run is refused at once."""
+        stored = sum(len(shard) for shard in self.manifest.shards() if self._path(shard).exists())
+        if stored < self.manifest.faults:
+            raise InputError(
+                f"{self.folder} has only {stored:,} of {self.manifest.faults:,} faults."
+                " Run the same command again to finish it."
+            )
+        return map(self._read, self.manifest.shards())
+
+    def _read(self, shard: range) -> pa.Table:
+        if (table := self.find(shard)) is None:
+            raise InputError(
+                f"{self._path(shard)} is damaged. Run the same command again to mend it."
+            )
+        return table
+
+    def owns(self, path: Path) -> bool:
+        folder, path = self.folder.resolve(), path.resolve()
+        return path in (folder / _MANIFEST, folder / _SUMMARY) or path.parent == folder / _SHARDS
+
+    def finish(self, summary: Summary) -> None:
+        _write_json(self.folder / _SUMMARY, summary)
+
+
+def cross_checked(shard: pa.Table) -> int:
+    """How many of a shard's runs the reference engine has repeated."""
+    return int((shard.schema.metadata or {})[_CHECKED])
+
+
+@contextmanager
+def _appearing(path: Path) -> Generator[BinaryIO]:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _write_json(path: Path, document: BaseModel) -> None:
+    with _appearing(path) as file:
+        file.write(document.model_dump_json(indent=2).encode() + b"\n")

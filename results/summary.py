@@ -1,0 +1,77 @@
+"""The form of `summary.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+FORMAT = 1
+"""Of a results folder."""
+
+FindingsAre = Literal["exploitable", "corrupted"]
+
+
+class Golden(BaseModel):
+    """The fault-free run of the first stimulus."""
+
+    steps: int
+    cycles: int
+    cycles_are_exact: bool
+    outputs: dict[str, str]
+
+
+class Coverage(BaseModel):
+    possible: int
+    """How many faults the campaign describes."""
+    stimuli: list[str]
+    random_values: bool
+    """Whether some faults write a random value, which is one of many."""
+
+
+class FaultedInstruction(BaseModel):
+    address: int
+    text: str
+    count: int
+    first_step: int
+    faults: list[str]
+    """Each model that counts here, with what it strikes."""
+
+
+class Finding(BaseModel):
+    """The faults of one source line that are findings."""
+
+    function: str | None
+    file: str | None
+    line: int | None
+    source: str | None
+    count: int
+    instructions: list[FaultedInstruction]
+
+
+class Recovery(BaseModel):
+    value: str | None
+    """None if the attack failed."""
+    runs: int
+    public: dict[str, str]
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    campaign: str
+    target: str
+    firmware: str
+    function: str
+    seed: int
+    origin: Literal["emulated"] = "emulated"
+    engine: str
+    golden: Golden
+    faults: int
+    coverage: Coverage
+    cross_checked: int
+    outcomes: dict[str, int]
+    findings_are: FindingsAre
+    findings: list[Finding]
+    recovery: Recovery | None = Field(default=None, exclude_if=lambda value: value is None)
+    expectations: int
+    broken: list[str]
+    """The expectations that were not met, in words."""
+    notes: list[str]
