@@ -31,35 +31,34 @@ def _words(*values: int) -> bytes:
     return _sized(np.array(values, "<u4").tobytes())
 
 
+def request(job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS) -> bytes:
+    parts = (
+        _words(_CORE_NUMBERS[job.chip.core], return_address(job), budget, faults.shape[1]),
+        _sized(job.flash),
+        _words(*job.chip.flash_starts),
+        _words(*chain.from_iterable(writable(job.chip))),
+        _words(*(end.address for end in job.ends)),
+        _words(*chain.from_iterable(output.span for output in job.outputs)),
+        _words(*start.registers),
+        _sized(start.ram),
+        _sized(faults.tobytes()),
+    )
+    return b"".join(parts)
+
+
 class ReferenceEngine:
     def __init__(self, job: Job, processes: int) -> None:
-        self.processes = processes
+        self._job, self.processes = job, processes
         self.output_size = sum(output.span.size for output in job.outputs)
         self._helper = helper_for(CORES[job.chip.core].family)
-        self._job = b"".join(
-            [
-                _words(_CORE_NUMBERS[job.chip.core], return_address(job)),
-                _sized(job.flash),
-                _words(*job.chip.flash_starts),
-                _words(*chain.from_iterable(writable(job.chip))),
-                _words(*(end.address for end in job.ends)),
-                _words(*chain.from_iterable(output.span for output in job.outputs)),
-            ]
-        )
 
     def call(self, start: Start, budget: int) -> "_Call":
         return _Call(self, start, budget)
 
     def ask(self, start: Start, budget: int, faults: Faults) -> bytes:
         """One run of the helper."""
-        parts = (
-            self._job,
-            _words(*start.registers),
-            _sized(start.ram),
-            _words(budget, faults.shape[1]),
-            _sized(faults.tobytes()),
-        )
-        result = subprocess.run([self._helper], input=b"".join(parts), capture_output=True)
+        question = request(self._job, start, budget, faults)
+        result = subprocess.run([self._helper], input=question, capture_output=True)
         if result.returncode:
             done = len(result.stdout) // (RUN.itemsize + self.output_size)
             culprit = f" at the fault {faults[done].tolist()}" if done < len(faults) else ""

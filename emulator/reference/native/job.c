@@ -36,6 +36,8 @@ void job_read(void) {
     READ(words);
     job.core = words.items[0];
     job.return_address = words.items[1];
+    job.budget = words.items[2];
+    job.strikes_per_fault = words.items[3];
     READ(job.flash);
     READ(job.flash_starts);
     READ(job.regions);
@@ -43,8 +45,5 @@ void job_read(void) {
     READ(job.outputs);
     READ(job.registers);
     READ(job.ram);
-    READ(words);
-    job.budget = words.items[0];
-    job.strikes_per_fault = words.items[1];
     READ(job.strikes);
 }

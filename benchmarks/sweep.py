@@ -1,0 +1,89 @@
+"""The cost of full skip sweeps, against one run of a plain emulator for each fault.
+
+Ends with status 1 if a sweep misses its ratio or its memory limit.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from ..campaigns.format.reader import find
+    from ..campaigns.runner.plan import make_plan
+    from ..emulator.executor import MOST_STEPS
+    from ..emulator.image import start
+    from ..emulator.image.cores import CORES
+    from ..emulator.reference import engine, helper
+else:
+    from faultlab.campaigns.format.reader import find
+    from faultlab.campaigns.runner.plan import make_plan
+    from faultlab.emulator.executor import MOST_STEPS
+    from faultlab.emulator.image import start
+    from faultlab.emulator.image.cores import CORES
+    from faultlab.emulator.reference import engine, helper
+
+HERE = Path(__file__).parent
+CASES = HERE.parent / "tests" / "cases"
+LEAST_RATIOS = {"decrypt-stm32f071": 150, "decrypt-atmega1284p": 150}
+MOST_MEMORY = 1 << 30
+
+
+def baseline_seconds(campaign: Path) -> float:
+    """The CPU time of one fault-free run: the best of three timings, which favours the baseline."""
+    plan = make_plan(find(str(campaign))[0], None, None)
+    job, stimulus = plan.job, plan.stimuli[0]
+    family = CORES[job.chip.core].family
+    helper.helper_for(family)  # Compiled once for all runs, so not a part of any one.
+    name, flags = (
+        ("unicorn", helper.unicorn_flags()) if family == "arm" else ("simavr", ["-lsimavr"])
+    )
+    program = helper.compiled([HERE / f"baseline_{name}.c", helper.NATIVE / "job.c"], flags, "")
+    ram = start.initial_ram(job, stimulus)
+    ram.write(stimulus.inputs)
+    request = engine.request(
+        job, start.call_start(job, stimulus, ram, job.entry.address), MOST_STEPS
+    )
+    return min(float(subprocess.check_output([program], input=request)) for _ in range(3))
+
+
+def measure(campaign: Path, least: int, out: Path) -> bool:
+    each = baseline_seconds(campaign)
+    began = time.monotonic()
+    command = [Path(sys.executable).with_name("faultlab"), "run", campaign, "--out", out]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)  # This includes the helpers that it has started.
+    if status:
+        sys.exit(f"{campaign.name} failed")
+    wall, cpu, memory = (
+        time.monotonic() - began,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss << 10,
+    )
+    summary = json.loads((out / "summary.json").read_bytes())
+    ratio = each * summary["faults"] / cpu
+    met = ratio >= least and memory < MOST_MEMORY
+    print(
+        f"{campaign.stem:20} {summary['faults']:8,} {summary['cross_checked']:8,}"
+        f" {1000 * each:9.2f} ms {cpu:6.1f} s {wall:5.1f} s {memory >> 20:5} MiB"
+        f" {ratio:7,.0f}  {'meets' if met else 'MISSES'} {least}"
+    )
+    return met
+
+
+def main() -> None:
+    print(f"{'All skips of':20}   faults  checked     baseline      CPU    wall    memory   ratio")
+    with tempfile.TemporaryDirectory() as scratch:
+        met = [
+            measure(CASES / f"{name}.toml", least, Path(scratch, name))
+            for name, least in LEAST_RATIOS.items()
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()

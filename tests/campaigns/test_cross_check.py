@@ -1,0 +1,46 @@
+"""A wrong answer from the fast engine ends the run, and is never stored."""
+
+import numpy as np
+import pytest
+
+from faultlab.campaigns.runner import cross_check
+from faultlab.contracts.observations import Shortcut
+from faultlab.emulator.fast import engine
+from tests.support.build import CASES
+from tests.support.campaigns import command, edited_case
+
+
+def spoil(monkeypatch, change):
+    honest = engine._Call.sweep
+
+    def sweep(self, faults, budget, report):
+        runs, outputs = (array.copy() for array in honest(self, faults, budget, report))
+        change(runs, outputs.reshape(len(runs), -1))
+        return runs, outputs
+
+    monkeypatch.setattr(engine._Call, "sweep", sweep)
+
+
+@pytest.mark.parametrize("field", ["steps", "cycles", "outputs"])
+@pytest.mark.parametrize("shortcut", ["NONE", "REJOINED", "LANE", "MERGED"])
+def test_a_wrong_shortcut_gives_status_3(shortcut, field, monkeypatch, tmp_path, capsys):
+    def change(runs, outputs):
+        (outputs if field == "outputs" else runs[field])[
+            runs["shortcut"] == Shortcut[shortcut]
+        ] ^= 1
+
+    spoil(monkeypatch, change)
+    campaign = edited_case(tmp_path, "decrypt-stm32f071", append="steps = [655000, 662000]")
+    finished = command(capsys, "run", campaign, "--out", "o")
+    assert finished.status == 3
+    assert "disagree" in finished.err and f"shortcut: {shortcut.lower()}" in finished.err
+    assert not list(tmp_path.glob("o/shards/*")) and not (tmp_path / "o/summary.json").exists()
+
+
+def test_one_false_finding_is_caught_with_no_sample_at_all(monkeypatch, capsys):
+    def change(runs, outputs):
+        outputs[np.flatnonzero(outputs[:, 0] == 0)[20], 0] = 1
+
+    spoil(monkeypatch, change)
+    monkeypatch.setattr(cross_check, "_MOST", 0)
+    assert command(capsys, "run", CASES / "pin-stm32f071.toml").status == 3

@@ -1,0 +1,185 @@
+"""The comparison of the engines is not blind: it catches a defect planted in each shortcut."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from faultlab.contracts.faults import Space
+from faultlab.emulator.executor import Emulator
+from faultlab.emulator.fast import engine
+from tests.support.build import assemble, job_of, stimulus_of
+from tests.support.engines import FAST_TARGETS, differing, emulators, wild_faults
+from tests.support.programs import random_program
+
+CORE = Path(__file__).parents[2] / "emulator" / "core"
+
+# What goes wrong: the file, its sound text, and the defective text.
+DEFECTS = {
+    "a flag that a branch target reads is dropped": (
+        "block.rs",
+        "live |= flags_read_from(program, target);",
+        "let _ = target;",
+    ),
+    "flags loaded through a pointer are stale": (
+        "machine.rs",
+        "|= fields[0].slot >= FIRST_FLAG",
+        "|= fields[0].slot > FIRST_FLAG",
+    ),
+    "a control register is not compared": (
+        "shortcuts/liveness.rs",
+        "if speculative { DATA } else { CONTROL }",
+        "DATA",
+    ),
+    "a control byte is not compared": (
+        "shortcuts/rejoin.rs",
+        "differing & live.bytes.control != 0",
+        "false",
+    ),
+    "code in RAM is not control": (
+        "shortcuts/liveness.rs",
+        "recording.addresses[step]), CONTROL",
+        "0), CONTROL",
+    ),
+    "a narrow store kills a whole word": (
+        "shortcuts/liveness.rs",
+        "for byte in offset..offset + width",
+        "for byte in offset..offset + 4",
+    ),
+    "a register loaded by its address is not live": (
+        "shortcuts/liveness.rs",
+        "self.use_slots(1 << field.slot, CONTROL)",
+        "self.use_slots(0 << field.slot, CONTROL)",
+    ),
+    "a table is not live": (
+        "shortcuts/liveness.rs",
+        "(offset + size) as usize, DATA",
+        "(offset + size.min(1)) as usize, DATA",
+    ),
+    "a table may be one that is written": (
+        "shortcuts/liveness.rs",
+        ".contains(&true)",
+        ".is_empty()",
+    ),
+    "a rejoined run overruns its budget": (
+        "shortcuts/alone.rs",
+        "steps > *budget",
+        "steps > *budget * 9",
+    ),
+    "a rejoined run loses its cycle offset": (
+        "shortcuts/alone.rs",
+        "let cycles = machine.cycles +",
+        "let cycles = there.cycles +",
+    ),
+    "a run rejoins before its second strike": (
+        "strike.rs",
+        "s.effect != NOTHING)",
+        "s.effect != NOTHING).take(1)",
+    ),
+    "a hang is proved by registers alone": (
+        "shortcuts/hang.rs",
+        "&& machine.ram.bytes() == self.ram",
+        "",
+    ),
+    "merged faults share their counts": (
+        "sweep.rs",
+        "results.set(task, run.by(shortcut), outputs)",
+        "results.set(task, members[0].1.by(shortcut), outputs)",
+    ),
+    "differences merge whatever their values": (
+        "shortcuts/rejoin.rs",
+        "value: machine.slots[slot] }",
+        "value: machine.slots[slot] & !1 }",
+    ),
+    "a lane takes any branch": (
+        "shortcuts/lanes.rs",
+        "Action::Guard => return self.guard(event)",
+        "Action::Guard => return",
+    ),
+    "a clean result keeps the old difference": (
+        "shortcuts/lanes.rs",
+        "self.slot_differs[dst] = differs",
+        "self.slot_differs[dst] |= differs",
+    ),
+    "a gather ignores the lane's own table": (
+        "shortcuts/lanes.rs",
+        "let own = in_ram &&",
+        "let own = false &&",
+    ),
+    "a lane stays in when it leaves its table": (
+        "shortcuts/lanes.rs",
+        "self.eject(lane);\n                continue;",
+        "continue;",
+    ),
+}
+
+# What the random programs are too short or too tame for.
+CODE_IN_RAM = """push {lr}; ldr r1, =work; ldr r0, =0x47702301; str r0, [r1]; movs r0, #20
+    1: subs r0, #1; bne 1b
+    adds r1, #1; blx r1; ldr r0, =out; strb r3, [r0]; pop {pc}"""
+LONG_LOOPS = """ldr r1, =in; ldr r2, =out; movs r0, #0
+    1: ldrb r3, [r1, #5]; lsrs r3, #2; ldrb r3, [r1, r3]; adds r4, r3
+    adds r0, #1; cmp r0, #200; bne 1b
+    strb r4, [r2]; bx lr"""
+TABLES = """ldr r1, =in; ldr r2, =work; ldr r5, =out; movs r0, #0
+    1: strb r0, [r2, r0]; adds r0, #1; cmp r0, #64; bne 1b
+    ldrb r3, [r1]; subs r3, #90; adds r6, r3, #1
+    2: subs r0, #1; bne 2b
+    ldrb r4, [r1, r3]; strb r4, [r5]
+    ldrb r4, [r2, r6]; strb r4, [r5, #1]; bx lr"""
+
+
+def workloads():
+    for body, budget in ((CODE_IN_RAM, None), (LONG_LOOPS, 1500), (TABLES, None)):
+        image = assemble("stm32f071", body)
+        stimulus = stimulus_of(image, **{"in": bytes(range(100, 164))})
+        yield job_of(image, budget=budget), [stimulus]
+    for seed in range(8):
+        for target in FAST_TARGETS:
+            yield random_program(target, seed)[1:]
+
+
+def built(folder, number):
+    environment = {**os.environ, "PYO3_PYTHON": sys.executable, "PYO3_BUILD_EXTENSION_MODULE": "1"}
+    environment.update(CARGO_TARGET_DIR=str(folder / "target"), CARGO_PROFILE_DEV_DEBUG="0")
+    result = subprocess.run(["cargo", "build"], cwd=folder, env=environment, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    path = shutil.copy(folder / "target/debug/lib_core.so", folder / f"{number}.so")
+    return importlib.util.module_from_spec(importlib.util.spec_from_file_location("_core", path))
+
+
+def test_each_planted_defect_makes_the_engines_disagree(tmp_path, monkeypatch):
+    trials = []
+    for job, stimuli in workloads():
+        reference = emulators(job)[-1]
+        faults = wild_faults(job, reference.trace(stimuli[0]), 1000, np.random.default_rng(0))
+        # Apart, as a fault in memory gives its bytes rows, which can hide a defect in other lanes.
+        in_memory = np.any(faults["space"] == Space.MEMORY, axis=1)
+        for part in (faults[in_memory], faults[~in_memory]):
+            trials.append((job, stimuli, part, reference.run(part, stimuli)))
+    folder = Path(shutil.copytree(CORE, tmp_path / "core"))
+
+    def disagrees(number):
+        module = built(folder, number)
+        module.__spec__.loader.exec_module(module)
+        monkeypatch.setattr(engine, "_core", module)
+        return any(
+            differing(Emulator(job, engine.FastEngine(job, 2)).run(faults, stimuli), expected).any()
+            for job, stimuli, faults, expected in trials
+        )
+
+    assert not disagrees("sound")
+    survivors = []
+    for number, (name, (file, sound, defective)) in enumerate(DEFECTS.items()):
+        path = folder / "src" / file
+        source = path.read_text()
+        assert source.count(sound) == 1, name
+        path.write_text(source.replace(sound, defective))
+        if not disagrees(number):
+            survivors.append(name)
+        path.write_text(source)
+    assert survivors == []

@@ -1,0 +1,186 @@
+"""What both engines must do, with expected values from the cores' manuals.
+
+Most of these are places where plain Unicorn or simavr does something else.
+"""
+
+import numpy as np
+import pytest
+import unicorn
+from unicorn import arm_const
+
+from faultlab import targets
+from faultlab.contracts.faults import ANYWHERE, Effect
+from faultlab.contracts.observations import End
+from faultlab.emulator.image.cores import ARM_RETURN_ADDRESS
+from tests.support.build import address_of, assemble, job_of, span_of, stimulus_of
+from tests.support.engines import agreed, emulators, faults_of, setting, skips
+
+M0, M4, MEGA, XMEGA = "stm32f071", "stm32f303", "atmega1284p", "atxmega128a1"
+
+
+def run_aside(target, body):
+    """Runs `body`, which may crash, by a fault. Returns its end, steps, cycles and `out`."""
+    back = "bx lr" if target.startswith("stm32") else "ret"
+    image = assemble(target, f"{back}\naside:\n{body.replace('; ', chr(10))}\nstop: {back}")
+    job = job_of(image, ends=["stop"])
+    fault = faults_of(setting(job, "pc", address_of(image, "aside"), job.entry.address))
+    found = agreed(job, fault, [stimulus_of(image)])
+    run = found.runs[0, 0]
+    return End(run["end"]), run["steps"], run["cycles"], found.outputs.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "end", "steps"),
+    [
+        (M0, ".inst.n 0xbf08; nop", End.UNDEFINED, 0),  # IT
+        (M0, ".inst.n 0xb100; nop; nop", End.UNDEFINED, 0),  # CBZ
+        (M0, "ldr r0, =out+2; ldr r1, [r0]", End.UNALIGNED, 1),
+        (M4, "ldr r0, =out+2; ldr r1, [r0]", End.REACHED, 2),
+        (M4, "ldr r0, =out+2; ldm r0, {r1, r2}", End.UNALIGNED, 1),
+        (M4, "ldr r0, =out+2; strd r2, r3, [r0]", End.UNALIGNED, 1),
+        (M4, ".inst.w 0xf000e800", End.UNDEFINED, 0),  # BLX with an immediate
+        *((core, "ldr r0, =stop; bx r0", End.FETCH, 2) for core in (M0, M4)),
+        *((core, "ldr r0, =0x8010001; bx r0", End.UNDEFINED, 2) for core in (M0, M4)),
+        *((core, "ldr r0, =0xfffffff9; bx r0", End.FETCH, 2) for core in (M0, M4)),
+        *((core, "nop; svc 1", End.TRAP, 1) for core in (M0, M4)),
+        *((core, "wfi; wfe; yield", End.REACHED, 3) for core in (M0, M4)),
+        *((core, "movs r0, #0; ldr r0, [r0]", End.REACHED, 2) for core in (M0, M4)),
+        *((core, "movs r0, #0; str r0, [r0]", End.WRITE, 1) for core in (M0, M4)),
+        *((core, "movs r0, #1; bx r0", End.RETURN, 3) for core in (M0, M4)),  # main, by its alias
+        *((core, "ldr r0, =0xe000e010; ldr r0, [r0]", End.READ, 1) for core in (M0, M4)),
+        *((core, "sts 0x4100, r0", End.WRITE, 0) for core in (MEGA, XMEGA)),
+        *((core, "ldi r31, 0xff; ld r0, Z", End.READ, 1) for core in (MEGA, XMEGA)),
+        *((core, "out 0x3e, r1; rcall stop", End.STACK, 1) for core in (MEGA, XMEGA)),
+        *((core, "ldi r16, 0xff; out 0x3b, r16; elpm", End.READ, 2) for core in (MEGA, XMEGA)),
+        *((core, "jmp 0x10000", End.UNDEFINED, 1) for core in (MEGA, XMEGA)),
+        *((core, "sei; sleep; sbi 0x1b, 7", End.REACHED, 3) for core in (MEGA, XMEGA)),
+        *((core, "cpse r1, r1; adiw r24, 15; nop", End.REACHED, 2) for core in (MEGA, XMEGA)),
+        (MEGA, ".word 0x9419", End.UNDEFINED, 0),  # EIJMP
+        (XMEGA, "jmp 0x22000", End.FETCH, 1),
+        (XMEGA, "des 1", End.UNSUPPORTED, 0),
+    ],
+)
+def test_ending(target, body, end, steps):
+    assert run_aside(target, body)[:2] == (end, steps)
+
+
+_WRITE_CODE = """ldr r4, =out; ldr r1, =work; adds r2, r1, #1
+    ldr r0, =0x47702301; str r0, [r1]; blx r2; strb r3, [r4]
+    adds r0, #1; str r0, [r1]; blx r2; strb r3, [r4, #1]"""
+# At `work`: strh r0, [r1, #2]; movs r3, #1; bx lr. Its store turns the 1 into a 5.
+_REWRITE_NEXT = """ldr r1, =work; ldr r0, =0x23018048; str r0, [r1]; ldr r0, =0x4770
+    str r0, [r1, #4]; ldr r0, =0x2305; adds r2, r1, #1; blx r2; ldr r4, =out; strb r3, [r4]"""
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "out"),
+    [
+        *((core, _WRITE_CODE, "0102") for core in (M0, M4)),
+        *((core, _REWRITE_NEXT, "05") for core in (M0, M4)),
+        *(
+            (core, "movs r0, #0x47; mov sp, r0; mov r0, sp; ldr r1, =out; strb r0, [r1]", "44")
+            for core in (M0, M4)
+        ),
+        (M4, "ldr r1, =out; movs r0, #0; itt eq; streq r1, [r0]; streq r1, [r1]", "00000000"),
+        (M4, ".fpu fpv4-sp-d16; ldr r1, =out; movs r0, #9; vmov s3, r0; vstr s3, [r1]", "09"),
+        (MEGA, "ldi r16, 7; ldi r30, 16; ld r0, Z; sts out, r0", "07"),
+        (MEGA, "ldi r16, 7; ldi r26, 26; st X, r16; sts out, r26", "07"),
+        (XMEGA, "ldi r16, 7; ldi r30, 16; ld r0, Z; sts out, r0", "00"),
+        (XMEGA, "ldi r30, 0x3e; ld r0, Z; sts out, r0", "3f"),
+        (XMEGA, "sec; ldi r30, 0x3f; ld r0, Z; sts out, r0", "01"),
+        (XMEGA, "ldi r16, 7; sts 0x5f, r16; in r0, 0x3f; sts out, r0", "00"),
+    ],
+)
+def test_result(target, body, out):
+    assert run_aside(target, body)[3].hex().startswith(out)
+
+
+@pytest.mark.parametrize(
+    ("body", "m0", "m4"),
+    [
+        ("movs r0, #0; beq 1f; nop; 1: bne stop", 1 + 3 + 1, 1 + 3 + 1),
+        ("movs r0, #0; beq 1f; 1: bne 2f; 2:", 1 + 3 + 1, 1 + 3 + 1),
+        ("bl 1f; b stop; 1: push {r4, r5, lr}; pop {r4, r5, pc}", 4 + 4 + 6 + 3, 3 + 4 + 6 + 3),
+        ("ldr r0, =out; str r0, [r0]; muls r0, r1, r0; dmb", 2 + 2 + 1 + 4, 2 + 1 + 1 + 1),
+    ],
+)
+def test_cycles_on_arm(body, m0, m4):
+    assert [run_aside(target, body)[2] for target in (M0, M4)] == [m0, m4]
+
+
+_Z = "ldi r30, lo8(work+1); ldi r31, hi8(work+1); "
+
+
+@pytest.mark.parametrize(
+    ("body", "classic", "xmega"),
+    [
+        (_Z + "ld r0, Z+; ld r0, -Z; ldd r0, Z+1", 2 + 2 + 2 + 2, 2 + 2 + 3 + 3),
+        ("ldi r30, 0x70; ld r0, Z; ldd r0, Z+1", 1 + 2 + 2, 1 + 1 + 2),
+        (_Z + "st Z+, r0; st -Z, r0; std Z+1, r0", 2 + 2 + 2 + 2, 2 + 1 + 2 + 2),
+        ("lds r0, work; sts work, r0; lpm; mul r0, r0", 2 + 2 + 3 + 2, 3 + 2 + 3 + 2),
+        ("push r0; pop r0; sbi 5, 0", 2 + 2 + 2, 1 + 2 + 1),
+        ("sbis 5, 0; sbic 5, 0; nop; sbic 5, 0; jmp 0", 1 + 2 + 3, 2 + 3 + 4),
+        ("rcall 1f; call 1f; rjmp stop; 1: ret", 3 + 4 + 4 + 4 + 2, 3 + 5 + 4 + 5 + 2),
+    ],
+)
+def test_cycles_on_avr(body, classic, xmega):
+    assert [run_aside(target, body)[2] for target in (MEGA, XMEGA)] == [classic, xmega]
+
+
+_IT_BLOCKS = """ldr r3, =out; movs r0, #0; movs r1, #0; movs r2, #0; cmp r0, #0
+    itete eq; addeq r0, #1; addne r0, #2; addeq r1, #4; addne r1, #8
+    ittt eq; ldreq r2, [r3, #8]; cmpeq r0, #5; addeq r2, #16
+    ite mi; addmi r2, #32; addpl r2, #64
+    stm r3, {r0, r1, r2}; bx lr"""
+
+
+def test_every_skip_around_it_blocks_equals_a_nop_on_plain_unicorn():
+    image = assemble(M4, _IT_BLOCKS)
+    job, stimuli, out = job_of(image), [stimulus_of(image)], span_of(image, "out")
+    trace = emulators(job)[-1].trace(stimuli[0])
+    assert len(trace) == _IT_BLOCKS.count(";") + _IT_BLOCKS.count("\n") + 1
+    found = agreed(job, skips(trace)[1:-1], stimuli)
+    for address, outputs in zip(trace[1:-1].tolist(), found.outputs, strict=True):
+        plain = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        plain.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
+        plain.mem_map(0x0800_0000, len(image.flash))
+        plain.mem_map(out.address & ~0x3FF, 0x400)
+        plain.mem_write(0x0800_0000, image.flash)
+        nop = "aff30080" if image.code(address, 2)[1] >= 0xE8 else "00bf"
+        plain.mem_write(address, bytes.fromhex(nop))
+        plain.emu_start(job.entry.address | 1, int(trace[-1]))
+        assert outputs.tobytes() == plain.mem_read(*out), hex(address)
+    assert len(np.unique(found.outputs, axis=0)) > 6
+
+
+@pytest.mark.parametrize("target", [M0, M4])
+def test_later_strike_counts_from_the_one_before(target):
+    adds = "".join(f"adds r0, #{1 << n}\n" for n in range(6))
+    image = assemble(target, f"{adds}ldr r1, =out; strb r0, [r1]; bx lr")
+    job = job_of(image)
+    skip = (Effect.SKIP, 0, 0, 0, 0, 0)
+    fault = faults_of((job.entry.address + 2, 1, *skip), (ANYWHERE, 3, *skip))
+    assert agreed(job, fault, [stimulus_of(image)]).outputs[0, 0, 0] == 0b101101
+
+
+@pytest.mark.parametrize("target", targets.names())
+def test_random_start_is_noise_but_for_what_the_abi_and_the_start_up_code_fix(target):
+    if target.startswith("stm32"):
+        body = """ldr r0, =out; mov r1, sp; mov r2, lr; stm r0!, {r1, r2, r7}
+            bx lr"""
+    else:
+        saves = "".join(f"sts out+{8 + n}, r{2 + n}\n" for n in range(4))
+        body = f"in r0, 0x3d\nsts out, r0\nin r0, 0x3e\nsts out+1, r0\nsts out+4, r1\n{saves}ret"
+    image = assemble(target, body)
+    stimuli = [stimulus_of(image, *start) for start in (("zero", 0), ("random", 0), ("random", 1))]
+    for emulator in emulators(job_of(image, headroom=16)):
+        words = emulator.golden(stimuli).outputs[0].copy().view("<u4")
+        top = sum(image.chip.ram[0]) - 16
+        sp, fixed = {
+            "stm32": (top, ARM_RETURN_ADDRESS | 1),
+            "atmeg": (top - 3, 0),
+            "atxme": (top - 4, 0),
+        }[target[:5]]
+        assert words[:, :2].tolist() == [[sp, fixed]] * 3
+        assert words[0, 2] == 0 and len(set(words[:, 2])) == 3
+        assert not words[:, 3:].any()

@@ -1,0 +1,62 @@
+"""Writes campaigns, and runs the command on them."""
+
+import csv
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from faultlab import api
+from faultlab.cli.main import main
+
+from .build import CASES, compile_to
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+def command(capsys, *arguments):
+    """Runs `faultlab` in this process."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as exit_:
+        patch.setattr(sys, "argv", ["faultlab", *map(str, arguments)])
+        main()
+    return Finished(exit_.value.code, *capsys.readouterr())
+
+
+def edited_case(folder, name, *edits, append=""):
+    """A copy of a case, with each (old, new) replaced in its campaign."""
+    text = (CASES / f"{name}.toml").read_text()
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    shutil.copy(CASES / f"{name}.elf", folder)
+    path = folder / f"{name}.toml"
+    path.write_text(text + append)
+    return path
+
+
+def campaign_for(folder, target, source, rest, flags=("-O1",)):
+    """A campaign over a C program, whose own keys begin with `[call]`."""
+    compile_to(folder / "program.elf", target, source, flags=("-gdwarf-4", *flags))
+    path = folder / "program.toml"
+    path.write_text(f'target = "{target}"\n[firmware]\nelf = "program.elf"\n{rest}')
+    return path
+
+
+def rows_of(campaign, **options):
+    return api.run(campaign, **options).table().to_pylist()
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def read_summary(folder):
+    return json.loads((folder / "summary.json").read_text(encoding="utf-8"))

@@ -1,0 +1,31 @@
+"""The committed project, installed as a user would, recovers a key outside its checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("way", ["git", "wheel"])
+def test_installed_command_recovers_a_key(way, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "venv"], check=True)
+    pip, source = "venv/bin/pip", f"git+{ROOT.as_uri()}"
+    if way == "wheel":
+        subprocess.run([pip, "wheel", "--quiet", "--no-deps", source], check=True)
+        (source,) = tmp_path.glob("faultlab-*-abi3-*.whl")
+    # The ChipWhisperer library holds numpy at 1.26, so one of the two ways tries that.
+    numpy = ["numpy==1.26.*"] if way == "wheel" and sys.version_info < (3, 13) else []
+    subprocess.run([pip, "install", "--quiet", source, *numpy], check=True)
+    result = subprocess.run(
+        ["venv/bin/faultlab", "run", "binlwe/plain/decrypt-key-recovery"],
+        env={**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Key recovered in 257 runs" in result.stdout
