@@ -1,0 +1,63 @@
+"""What the CCA2 Ring-BinLWE builds from AES-256: its oracles, digests and random generator.
+
+Ebrahimi 2020 leaves these constructions open, so they are faultlab's own.
+"""
+
+from enum import IntEnum
+from functools import reduce
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from .binlwe import DEGREE, PACKED
+
+_BLOCK = 16
+
+
+class Tag(IntEnum):
+    """What an output of F is for."""
+
+    CHAIN = 0
+    NEXT_SEED = 1
+    NOISE = 2
+    PAD = 3
+    CONFIRM = 4
+    DIGEST = 5
+
+
+def _aes(key: bytes, blocks: bytes) -> bytes:
+    return Cipher(algorithms.AES256(key), modes.ECB()).encryptor().update(blocks)
+
+
+def xor(x: bytes, y: bytes) -> bytes:
+    return bytes(p ^ q for p, q in zip(x, y, strict=True))
+
+
+def hash_f(tag: Tag, x: bytes) -> bytes:
+    """F(tag, x) = AES_x(tag, 0, 0, ...) ‖ AES_x(tag, 1, 0, ...)."""
+    return _aes(x, b"".join(bytes([tag, half]).ljust(_BLOCK, b"\0") for half in (0, 1)))
+
+
+def hash_h(x: bytes, y: bytes) -> bytes:
+    """H(x, y) = h ⊕ AES_y(h), on both blocks of h = F(0, x)."""
+    h = hash_f(Tag.CHAIN, x)
+    return xor(h, _aes(y, h))
+
+
+def digest(value: bytes) -> bytes:
+    """F of a packed value, or H chained over the eight blocks of a polynomial."""
+    if len(value) == PACKED:
+        return hash_f(Tag.DIGEST, value)
+    if len(value) == DEGREE:
+        return reduce(hash_h, (value[k : k + PACKED] for k in range(0, DEGREE, PACKED)))
+    raise ValueError(f"a digest is of {PACKED} or {DEGREE} bytes, not of {len(value)}")
+
+
+def with_digests(**values: bytes) -> dict[str, bytes]:
+    """Variables for the firmware: each `x` given, and its `digest_x`."""
+    return values | {f"digest_{name}": digest(value) for name, value in values.items()}
+
+
+def generate(coins: bytes, size: int) -> bytes:
+    """The generator's first bytes: AES_coins of a little-endian counter from 0."""
+    counters = range((size + _BLOCK - 1) // _BLOCK)
+    return _aes(coins, b"".join(n.to_bytes(_BLOCK, "little") for n in counters))[:size]
