@@ -10,14 +10,46 @@ from pathlib import Path
 import platformdirs
 
 from ..targets import Target
+from . import aes_tables
 
 _ROOT = Path(__file__).parent
-_FLAGS = ("-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", "-gdwarf-4", "-fno-common")
+_FLAGS = (
+    *("-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", "-gdwarf-4", "-fno-common", "-I."),
+    # A skipped tail call would run into the next function, rather than leave out one step.
+    "-fno-optimize-sibling-calls",
+)
+
+
+def _resilient(*files: str) -> tuple[str, ...]:
+    return tuple(f"binlwe/resilient/{file}" for file in files)
+
+
+_RESILIENT = (
+    "binlwe/poly.c",
+    *_resilient("variables.c", "hash.c", "generator.c", "digest.c", "verify.c", "guard.c"),
+    *_resilient("draw.c", "addition.c", "multiplication.c", "encapsulation.c", "comparison.c"),
+    *_resilient("keygen.c", "encrypt.c", "decrypt.c"),
+    *("aes", "rows", "products"),
+)
 
 SOURCES = {
     "binlwe-plain": ("binlwe/poly.c", "binlwe/multiply_branching.c", "binlwe/plain.c"),
+    "binlwe-resilient": (*_RESILIENT, *_resilient("mask_printed.c")),
+    "binlwe-resilient-random-mask": (*_RESILIENT, *_resilient("mask_random.c")),
 }
-"""The files that each firmware links."""
+"""What each firmware links: files, and the names of parts whose file depends on the core."""
+
+_ARM_PARTS = {
+    "aes": "aes/aes_thumb.S",
+    "rows": "binlwe/resilient/rows_portable.c",
+    "products": "binlwe/resilient/products_paired.c",
+}
+_AVR_PARTS = {
+    "aes": "aes/aes_avr.S",
+    "rows": "binlwe/resilient/rows_avr.S",
+    "products": "binlwe/resilient/products_separate.c",
+}
+_PARTS = {"cortex-m0": _ARM_PARTS, "cortex-m4": _ARM_PARTS, "avr": _AVR_PARTS, "xmega": _AVR_PARTS}
 
 
 class BuildError(Exception):
@@ -35,25 +67,43 @@ def link_command(target: Target, sources: Sequence[Path], output: Path) -> list[
     return [*command, "-o", str(output), *map(str, sources)]
 
 
+def sources_of(name: str, target: Target) -> list[Path]:
+    """The files that one of `SOURCES` links for this target."""
+    return [_ROOT / _PARTS[target.core].get(source, source) for source in SOURCES[name]]
+
+
 def build(name: str, target: Target) -> Path:
     """The ELF file of one of `SOURCES`."""
+    return build_from(name, sources_of(name, target), target)
+
+
+def build_from(name: str, sources: Sequence[Path], target: Target) -> Path:
+    """The ELF file of any sources, such as those of a firmware with one file replaced.
+
+    They may include the headers of this folder, as in "aes/aes.h". The cache does not notice a
+    change to a header elsewhere.
+    """
     compiler = target.compiler.command
     if shutil.which(compiler) is None:
         raise BuildError(
             f'building {name} for {target.name} needs the compiler "{compiler}", which is not on'
             f" PATH. On Debian: apt install {target.compiler.package}"
         )
-    sources = [_ROOT / source for source in SOURCES[name]]
+    sources = [source.absolute() for source in sources]
+    tables = aes_tables.header()
     file_name = Path(f"{name}-{target.name}.elf")
     key = hashlib.sha256(repr((_FLAGS, link_command(target, sources, file_name))).encode())
     key.update(_run([compiler, "--version"], target).encode())
+    key.update(tables.encode())
     for path in (*sources, *sorted(_ROOT.rglob("*.h")), *filter(None, [target.linker_script])):
         key.update(path.read_bytes())
     folder = platformdirs.user_cache_path("faultlab") / "firmware" / key.hexdigest()[:24]
     if not (folder / file_name).exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _run([*link_command(target, sources, scratch / file_name), *_FLAGS], target)
+            Path(scratch, "aes_tables.h").write_text(tables, encoding="ascii")
+            command = link_command(target, sources, scratch / file_name)
+            _run([*command, *_FLAGS, f"-I{scratch}"], target)
             (scratch / file_name).replace(folder / file_name)
     return folder / file_name
 
