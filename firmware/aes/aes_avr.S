@@ -1,4 +1,5 @@
 /* AES for AVR, with the state in registers. aes.h has the contract. */
+    .file "aes_avr.S" /* Or the ELF names a temporary object, and no two builds are equal. */
 #include "aes_tables.h"
 
 #define XL r26

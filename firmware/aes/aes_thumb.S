@@ -1,6 +1,7 @@
 /* AES for Cortex-M, in the instructions of ARMv6-M. aes.h has the contract.
  *
  * A column is a word, with row 0 in its low byte. Only the schedule needs to be aligned. */
+    .file "aes_thumb.S" /* Or the ELF names a temporary object, and no two builds are equal. */
 #include "aes_tables.h"
 
     .syntax unified

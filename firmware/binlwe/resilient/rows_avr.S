@@ -4,6 +4,7 @@
  * X walks through p, and a window of registers holds the last eight coefficients read. Z walks
  * through the product from `first`. At the end it starts again from 0 with `val` negated, as
  * x^256 = -1. */
+    .file "rows_avr.S" /* Or the ELF names a temporary object, and no two builds are equal. */
 
 #define XL r26
 #define XH r27
