@@ -1,0 +1,118 @@
+"""Stack frames: the canonical frame address (CFA) at each instruction, and where a body begins."""
+
+import bisect
+from functools import cached_property
+from itertools import pairwise
+
+from elftools.dwarf.callframe import FDE
+from elftools.dwarf.die import DIE
+
+from ....contracts.job import Span
+from . import drift
+from .entries import covers
+from .locations import InFrame
+from .program import Program
+
+
+class Frame:
+    """One function's rows of `.debug_frame`, corrected by its code."""
+
+    def __init__(self, program: Program, span: Span, entry: FDE) -> None:
+        self._program, self._span = program, span
+        self._rows: dict[int, InFrame | None] = {}
+        for row in entry.get_decoded().table:
+            register, offset = row["cfa"].reg, row["cfa"].offset
+            rule = None if register is None or offset is None else InFrame(register, offset)
+            self._rows[row["pc"]] = rule
+        self._starts = sorted(self._rows)
+        self._drifts: dict[int, drift.Drift] = {}
+
+    def cfa(self, address: int) -> InFrame | None:
+        rule = self._rule(address)
+        return rule and self.corrected(rule, address)
+
+    def corrected(self, slot: InFrame, address: int) -> InFrame | None:
+        """`slot` is by the compiler's account of its register."""
+        rule = self._rule(address)
+        if slot.register == drift.AVR_Y and self._y_is_set_at is not None:
+            if address < self._y_is_set_at:
+                return None
+        elif rule is None or slot.register != rule.register:
+            return slot
+        if slot.register not in self._drifts:
+            self._drifts[slot.register] = self._drift(slot.register)
+        moved = self._drifts[slot.register].get(address, 0)
+        return None if moved is None else InFrame(slot.register, slot.offset - moved)
+
+    def _rule(self, address: int) -> InFrame | None:
+        after = bisect.bisect_right(self._starts, address)
+        return self._rows[self._starts[after - 1]] if after else None
+
+    @cached_property
+    def _y_is_set_at(self) -> int | None:
+        """Where the prologue has made Y the frame pointer, if it does."""
+        last = self._rule(sum(self._span))
+        if last is None or last.register != drift.AVR_Y:
+            return None
+        return next(start for start in self._starts if self._rows[start] == last)
+
+    def _drift(self, register: int) -> drift.Drift:
+        start, code = self._span.address, self._program.code(self._span)
+        if self._program.family == "arm":
+            offsets = [rule.offset for rule in self._rows.values() if rule]
+            has_epilogue = any(after < before for before, after in pairwise(offsets))
+            return {} if has_epilogue else drift.of_thumb(code, start, self._rows, register)
+        if register == drift.AVR_Y and self._y_is_set_at is not None:
+            return drift.of_avr_y(code[self._y_is_set_at - start :], self._y_is_set_at)
+        return drift.of_avr_sp(code, start, self._rows)
+
+
+class Frames:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._frames: dict[Span, Frame] = {}
+        self._statements: dict[int, list[int]] = {}
+
+    def at(self, address: int) -> Frame | None:
+        after = bisect.bisect_right(self._entries, address, key=lambda pair: pair[0].address)
+        if not after or not covers([self._entries[after - 1][0]], address):
+            return None
+        span, entry = self._entries[after - 1]
+        if span not in self._frames:
+            self._frames[span] = Frame(self._program, span, entry)
+        return self._frames[span]
+
+    def body(self, function: DIE, entry: int) -> int:
+        """At -O0 a function's second line begins once its parameters are in their slots."""
+        unit = function.cu.cu_offset
+        if unit not in self._statements:
+            self._statements[unit] = self._line_starts(function)
+        starts = self._statements[unit]
+        after = bisect.bisect_right(starts, entry)
+        return starts[after] if after < len(starts) else entry
+
+    def _line_starts(self, function: DIE) -> list[int]:
+        dwarf = function.dwarfinfo
+        lines = dwarf.line_program_for_CU(dwarf.get_CU_at(function.cu.cu_offset))
+        starts: set[int] = set()
+        sequence: list[int] = []
+        for state in filter(None, (row.state for row in lines.get_entries())) if lines else ():
+            sequence.append(state.address)
+            if state.end_sequence:
+                # A sequence at 0 can span several functions, the first of which is then real.
+                if any(self._program.kept(Span(sequence[0], end)) for end in sequence[1:]):
+                    starts.update(sequence)
+                sequence = []
+        return sorted(starts)
+
+    @cached_property
+    def _entries(self) -> list[tuple[Span, FDE]]:
+        dwarf = self._program.dwarf
+        entries = dwarf.CFI_entries() if dwarf and dwarf.has_CFI() else []
+        found = (
+            (Span(entry["initial_location"], entry["address_range"]), entry)
+            for entry in entries
+            if isinstance(entry, FDE)
+        )
+        kept = (pair for pair in found if pair[0].size and self._program.kept(pair[0]))
+        return sorted(kept, key=lambda pair: pair[0])

@@ -1,0 +1,151 @@
+"""One walk over all entries, which finds every copy of a function and every variable."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from elftools.dwarf.die import DIE
+
+from ....contracts.job import Span
+from .entries import children, code_ranges, covers, name_of, origin
+from .program import Program
+
+_VARIABLES = ("DW_TAG_variable", "DW_TAG_formal_parameter")
+
+
+@dataclass(eq=False)
+class Instance:
+    """A function's code: out of line, as a clone, or inlined into `caller`."""
+
+    die: DIE
+    name: str
+    ranges: tuple[Span, ...]
+    caller: "Instance | None"
+    inlined: list["Instance"] = field(default_factory=list["Instance"])
+    described: list[tuple[DIE, tuple[Span, ...]]] = field(
+        default_factory=list[tuple[DIE, tuple[Span, ...]]]
+    )
+    """The variables that have an entry in this copy, each with its scope."""
+
+    @property
+    def outermost(self) -> "Instance":
+        """The one that owns the stack frame."""
+        return self.caller.outermost if self.caller else self
+
+
+class Variable(NamedTuple):
+    die: DIE
+    scope: tuple[Span, ...]
+    instance: Instance
+
+
+class Index:
+    def __init__(self, program: Program) -> None:
+        self.instances: defaultdict[str, list[Instance]] = defaultdict(list)
+        self.by_entry: dict[int, Instance] = {}
+        self._program = program
+        self._outside: list[DIE] = []
+        self._located: list[DIE] = []
+        for unit in program.dwarf.iter_CUs() if program.dwarf else ():
+            self._walk(unit.get_top_DIE(), None, ())
+        self._spans = sorted(
+            ((span, function) for function in self.by_entry.values() for span in function.ranges),
+            key=lambda pair: pair[0],
+        )
+
+    def _walk(self, parent: DIE, instance: Instance | None, scope: tuple[Span, ...]) -> None:
+        """`instance` is None outside functions, and in those that have no code."""
+        for die in children(parent):
+            if die.tag in _VARIABLES:
+                if instance:
+                    instance.described.append((die, scope))
+                if die.tag == "DW_TAG_variable" and _is_outside(parent):
+                    self._outside.append(die)
+                if die.tag == "DW_TAG_variable" and "DW_AT_location" in die.attributes:
+                    self._located.append(die)
+            elif die.tag == "DW_TAG_subprogram":
+                ranges = code_ranges(die)
+                kept = ranges and self._program.kept(ranges[0])
+                self._walk(die, self._add(die, ranges, None) if kept else None, ranges)
+            elif instance and die.tag == "DW_TAG_inlined_subroutine":
+                ranges = code_ranges(die)
+                self._walk(die, self._add(die, ranges, instance), ranges)
+            elif instance and die.tag == "DW_TAG_lexical_block":
+                has_code = "DW_AT_ranges" in die.attributes or "DW_AT_low_pc" in die.attributes
+                self._walk(die, instance, code_ranges(die) if has_code else scope)
+            elif die.has_children:
+                self._walk(die, None, ())
+
+    def _add(self, die: DIE, ranges: tuple[Span, ...], caller: Instance | None) -> Instance:
+        # With -flto, GCC 5 names a clone as its symbol is named.
+        instance = Instance(die, name_of(die).partition(".")[0], ranges, caller)
+        if instance.name:
+            self.instances[instance.name].append(instance)
+        if caller:
+            caller.inlined.append(instance)
+        else:
+            self.by_entry.setdefault(ranges[0].address, instance)
+        return instance
+
+    def innermost(self, address: int) -> Instance | None:
+        after = bisect.bisect_right(self._spans, address, key=lambda pair: pair[0].address)
+        return _innermost(self._spans[after - 1][1], address) if after else None
+
+    @cached_property
+    def globals(self) -> dict[str, list[DIE]]:
+        """Declarations too. Link-time output can put a static local outside its function."""
+        found: defaultdict[str, list[DIE]] = defaultdict(list)
+        for die in self._outside:
+            if _is_outside(origin(die).get_parent()):
+                found[name_of(die)].append(die)
+        return dict(found)
+
+    @cached_property
+    def locals(self) -> dict[str, list[Variable]]:
+        found: defaultdict[str, list[Variable]] = defaultdict(list)
+        for instances in self.instances.values():
+            for variable in (v for instance in instances for v in _variables(instance)):
+                is_extern = "DW_AT_declaration" in origin(variable.die).attributes
+                if not is_extern and (name := name_of(variable.die)):
+                    found[name].append(variable)
+        return dict(found)
+
+    def located(self, variable: DIE) -> list[DIE]:
+        """The entries that give a location to any copy of a variable."""
+        return self._located_by_origin.get(origin(variable).offset, [])
+
+    @cached_property
+    def _located_by_origin(self) -> dict[int, list[DIE]]:
+        found: defaultdict[int, list[DIE]] = defaultdict(list)
+        for die in self._located:
+            found[origin(die).offset].append(die)
+        return found
+
+
+def _is_outside(parent: DIE | None) -> bool:
+    return parent is not None and parent.tag in ("DW_TAG_compile_unit", "DW_TAG_namespace")
+
+
+def _innermost(instance: Instance, address: int) -> Instance | None:
+    inner = (_innermost(inlined, address) for inlined in instance.inlined)
+    return next(filter(None, inner), instance) if covers(instance.ranges, address) else None
+
+
+def _variables(instance: Instance) -> Iterator[Variable]:
+    """A copy leaves out some variables that it has lost, and statics, so ask the source too."""
+    yield from (Variable(die, scope, instance) for die, scope in instance.described)
+    described = {origin(die).offset for die, _ in instance.described}
+    for die in _declared(origin(instance.die)):
+        if origin(die).offset not in described:
+            yield Variable(die, instance.ranges, instance)
+
+
+def _declared(block: DIE) -> Iterator[DIE]:
+    for die in children(block):
+        if die.tag in _VARIABLES:
+            yield die
+        elif die.tag == "DW_TAG_lexical_block":
+            yield from _declared(die)

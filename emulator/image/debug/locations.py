@@ -1,0 +1,164 @@
+"""Where a value is, and how DWARF expressions say so."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from elftools.dwarf.dwarf_expr import DWARFExprOp
+
+from ..cores import CORES
+from ..symbols import AVR_DATA_SPACE
+from .types import Type
+
+_S0 = CORES["cortex-m4"].number("s0")
+# DWARF's numbers for ARM's floating-point registers.
+_SINGLES = range(64, 96)
+_DOUBLES = range(256, 272)
+_NUMBERED = re.compile(r"(lit|reg|breg)(\d+)")
+_CONSTANT = re.compile(r"const[1248]?[us]")
+
+
+@dataclass(frozen=True)
+class InMemory:
+    address: int
+
+
+@dataclass(frozen=True)
+class InFrame:
+    """In memory, at the register's current value plus `offset`.
+
+    On AVR, register 32 is SP, and any other stands for the pair that it begins: 28 is Y.
+    """
+
+    register: int
+    offset: int
+
+
+@dataclass(frozen=True)
+class InRegisters:
+    """Consecutive registers, the least significant first."""
+
+    first: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: int
+    """Negative only for a signed integer. A float or a struct is its bytes, little-endian."""
+
+
+Location: TypeAlias = InMemory | InFrame | InRegisters | Constant
+Expression: TypeAlias = Sequence[DWARFExprOp]
+
+
+def constant(value: int, type: Type) -> Constant:
+    """Compilers write the same bits now as a signed and now as an unsigned number."""
+    if not type.size:
+        return Constant(value)
+    bits = 8 * type.size
+    value &= (1 << bits) - 1
+    return Constant(value - (1 << bits) if type.signed and value >> bits - 1 else value)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """For one instruction. It knows no register's value, so it computes only offsets."""
+
+    family: str
+    frame_base: Callable[[], InFrame | None] = lambda: None
+    from_register: Callable[[InFrame], InFrame | None] = lambda slot: slot
+    """Corrects or refuses an address that names its register outright."""
+
+    def locate(self, expression: Expression, type: Type) -> Location | None:
+        pieces: list[tuple[Location | None, int]] = []
+        pending: list[DWARFExprOp] = []
+        for op in expression:
+            if op.op_name == "DW_OP_piece":
+                pieces.append((self._piece(pending, op.args[0], type), op.args[0]))
+                pending = []
+            elif op.op_name != "DW_OP_GNU_uninit":
+                pending.append(op)
+        if not pieces:
+            found = self._piece(pending, type.size, type)
+        elif pending or sum(size for _, size in pieces) < type.size:
+            return None
+        else:
+            found, done = pieces[0]
+            for piece, size in pieces[1:]:
+                found, done = self._join(found, done, piece), done + size
+        return constant(found.value, type) if isinstance(found, Constant) else found
+
+    @property
+    def _word(self) -> int:
+        return 1 if self.family == "avr" else 4
+
+    def _join(self, low: Location | None, size: int, high: Location | None) -> Location | None:
+        """`low` has `size` bytes. None unless `high` carries straight on from it."""
+        match low, high:
+            case InRegisters(first, count), InRegisters():
+                if size == count * self._word and high.first == first + count:
+                    return InRegisters(first, count + high.count)
+            case InFrame(register, offset), InFrame() if high == InFrame(register, offset + size):
+                return low
+            case InMemory(address), InMemory() if high.address == address + size:
+                return low
+            case Constant(value), Constant() if size <= 0xFFFF:
+                return Constant(value & (1 << 8 * size) - 1 | high.value << 8 * size)
+            case _:
+                pass
+        return None
+
+    def _piece(self, expression: Expression, size: int, type: Type) -> Location | None:
+        ops = [operation(op) for op in expression]
+        is_value = ops[-1:] == [("stack_value", [])]
+        if not (ops := ops[:-1] if is_value else ops):
+            return None
+        (name, args), *rest = ops
+        if any(name != "plus_uconst" for name, _ in rest):
+            return None
+        added = sum(args[0] for _, args in rest)
+        if name == "regx":
+            first = self._register(args[0])
+            return None if first is None else InRegisters(first, max(1, -(-size // self._word)))
+        if name == "implicit_value":
+            return Constant(args[0])
+        if name == "const":
+            return Constant(args[0] + added) if is_value else None
+        if name == "addr":
+            return self._address(args[0] + added, type, is_value=is_value)
+        if name == "fbreg" and not is_value and (base := self.frame_base()):
+            return replace(base, offset=base.offset + args[0] + added)
+        if name == "bregx" and not is_value and self._register(args[0]) == args[0]:
+            return self.from_register(InFrame(args[0], args[1] + added))
+        return None
+
+    def _address(self, address: int, type: Type, *, is_value: bool) -> Location | None:
+        if self.family == "avr" and address < AVR_DATA_SPACE:
+            # Flash has no data address, and a pointer to a function counts words.
+            return Constant(address) if is_value and type.pointee_size else None
+        if address == 0:  # The linker has discarded it.
+            return None
+        address -= AVR_DATA_SPACE if self.family == "avr" else 0
+        return Constant(address) if is_value else InMemory(address)
+
+    def _register(self, number: int) -> int | None:
+        if self.family == "avr":
+            return number if number <= 32 else None
+        if number in _SINGLES:
+            return _S0 + number - _SINGLES.start
+        if number in _DOUBLES:
+            return _S0 + 2 * (number - _DOUBLES.start)
+        return number if number < 16 else None
+
+
+def operation(op: DWARFExprOp) -> tuple[str, list[int]]:
+    """In its general form: `DW_OP_breg7 4` is `bregx 7 4`, and every literal is `const`."""
+    name = op.op_name.removeprefix("DW_OP_")
+    if numbered := _NUMBERED.fullmatch(name):
+        name = "const" if numbered[1] == "lit" else f"{numbered[1]}x"
+        return name, [int(numbered[2]), *op.args]
+    if name == "implicit_value":
+        return name, [int.from_bytes(bytes(op.args[0]), "little")]
+    return "const" if _CONSTANT.fullmatch(name) else name, op.args

@@ -1,0 +1,156 @@
+"""Follows one variable through the code of one copy of its function."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from elftools.dwarf.die import DIE
+from elftools.dwarf.dwarf_expr import DWARFExprParser
+from elftools.dwarf.locationlists import BaseAddressEntry, LocationEntry
+
+from .drift import ARM_SP, AVR_SP
+from .entries import holder, is_unoptimised, unit_base
+from .frames import Frames
+from .index import Instance
+from .locations import (
+    Constant,
+    Evaluator,
+    Expression,
+    InFrame,
+    InMemory,
+    Location,
+    constant,
+    operation,
+)
+from .types import Type
+
+_EVERYWHERE = (0, 1 << 32)
+
+
+class _Stretch(NamedTuple):
+    start: int
+    end: int
+    expression: Expression
+
+
+def _stretches(die: DIE, name: str) -> list[_Stretch]:
+    """A location attribute as a list, whether it is one or a single expression."""
+    if (attribute := die.attributes.get(name)) is None:
+        return []
+    parser = DWARFExprParser(die.cu.structs)
+
+    def parse(data: list[int]) -> Expression:
+        try:
+            return parser.parse_expr(data)
+        except KeyError:  # An operation that pyelftools lacks is in no form that we could use.
+            return []
+
+    if not isinstance(attribute.value, int):
+        return [_Stretch(*_EVERYWHERE, parse(attribute.value))]
+    if (lists := die.dwarfinfo.location_lists()) is None:
+        raise ValueError("the location lists are missing")
+    base = unit_base(die)
+    found: list[_Stretch] = []
+    for entry in lists.get_location_list_at_offset(attribute.value, die):
+        if isinstance(entry, BaseAddressEntry):
+            base = entry.base_address
+        elif isinstance(entry, LocationEntry):
+            start = 0 if entry.is_absolute else base
+            bounds = start + entry.begin_offset, start + entry.end_offset
+            found.append(_Stretch(*bounds, parse(entry.loc_expr)))
+    return found
+
+
+def _expression_at(stretches: list[_Stretch], address: int) -> Expression:
+    return next((found for start, end, found in stretches if start <= address < end), ())
+
+
+def fixed_address(die: DIE, type: Type, family: str) -> int | None:
+    """Of a variable that is in the same memory for the whole run."""
+    attribute = die.attributes.get("DW_AT_location")
+    if attribute is None or isinstance(attribute.value, int):
+        return None
+    found = Evaluator(family).locate(_stretches(die, "DW_AT_location")[0].expression, type)
+    return found.address if isinstance(found, InMemory) else None
+
+
+class Places:
+    def __init__(
+        self, die: DIE, type: Type, instance: Instance, frames: Frames, family: str
+    ) -> None:
+        self._die, self._type, self._frames, self._family = die, type, frames, family
+        self._function = instance.outermost.die
+        self._entry = instance.outermost.ranges[0].address
+
+    def at(self, address: int) -> Location | None:
+        if self._constant or address < self._valid_from:
+            return self._constant
+        return self._locate(_expression_at(self._stretches, address), address)
+
+    def at_entry(self) -> Location | None:
+        """Statements that need no code can change a parameter at the entry's own address.
+
+        Its first place then covers no instruction, but is the one that the caller fills.
+        """
+        if self._valid_from <= self._entry:
+            for start, _, expression in self._stretches:
+                if start == self._entry:
+                    return self._locate(expression, self._entry)
+        return self.at(self._entry)
+
+    @cached_property
+    def _stretches(self) -> list[_Stretch]:
+        return _stretches(self._die, "DW_AT_location")
+
+    @cached_property
+    def _frame_bases(self) -> list[_Stretch]:
+        return _stretches(self._function, "DW_AT_frame_base")
+
+    @cached_property
+    def _valid_from(self) -> int:
+        """-O0 gives one place for the whole function, though the prologue has yet to fill it."""
+        if not is_unoptimised(self._function):
+            return 0
+        return max(self._frames.body(self._function, self._entry), self._entry + 1)
+
+    @cached_property
+    def _constant(self) -> Constant | None:
+        if self._stretches or (die := holder(self._die, "DW_AT_const_value")) is None:
+            return None
+        value = die.attributes["DW_AT_const_value"].value
+        number = value if isinstance(value, int) else int.from_bytes(bytes(value), "little")
+        return constant(number, self._type)
+
+    def _locate(self, expression: Expression, address: int) -> Location | None:
+        evaluator = Evaluator(
+            self._family,
+            lambda: self._frame_base(address),
+            lambda slot: self._corrected(slot, address),
+        )
+        found = evaluator.locate(expression, self._type)
+        return None if isinstance(found, InFrame) and self._is_freed(found, address) else found
+
+    def _is_freed(self, slot: InFrame, address: int) -> bool:
+        """Below the stack: before the prologue has made room, or after the epilogue."""
+        if self._family == "avr":  # SP points below the last byte pushed.
+            return slot.register == AVR_SP and slot.offset < 1
+        cfa = self._cfa(address)
+        return slot.offset < 0 and slot.register in (ARM_SP, cfa and cfa.register)
+
+    def _cfa(self, address: int) -> InFrame | None:
+        frame = self._frames.at(address)
+        return frame and frame.cfa(address)
+
+    def _corrected(self, slot: InFrame, address: int) -> InFrame | None:
+        frame = self._frames.at(address)
+        return frame.corrected(slot, address) if frame else slot
+
+    def _frame_base(self, address: int) -> InFrame | None:
+        match [operation(op) for op in _expression_at(self._frame_bases, address)]:
+            case [("call_frame_cfa", _)]:
+                return self._cfa(address)
+            case [("bregx", [register, offset])]:
+                return self._corrected(InFrame(register, offset), address)
+            case [("regx", [register])]:
+                return self._corrected(InFrame(register, 0), address)
+            case _:
+                return None

@@ -1,0 +1,60 @@
+"""The ELF file around the DWARF: its code, and what the linker kept."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from functools import cached_property
+
+from elftools.dwarf.dwarfinfo import DWARFInfo
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from ....contracts.errors import InputError
+from ....contracts.job import Span
+from ..symbols import Symbols
+
+
+class Program:
+    def __init__(self, elf: ELFFile, name: str, family: str, *, code_at_zero: bool) -> None:
+        self.family = family
+        self._elf, self._name, self._code_at_zero = elf, name, code_at_zero
+
+    @contextmanager
+    def reading(self) -> Generator[None]:
+        """Parsing is lazy, so any query can be the one that meets the damage."""
+        try:
+            yield
+        except Exception as error:  # pyelftools raises nearly anything on a damaged file.
+            raise InputError(
+                f"{self._name} has damaged debug information ({error}). Build it again."
+            ) from error
+
+    @cached_property
+    def dwarf(self) -> DWARFInfo | None:
+        if self._elf.get_section_by_name(".debug_info") is None:
+            return None
+        return self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+
+    def kept(self, function: Span) -> bool:
+        """Discarded functions lie at 0. Its symbol's size tells a real one there from them."""
+        if function.address != 0:
+            return True
+        return self._code_at_zero and function.size in (self._sizes_at_zero or {function.size})
+
+    def code(self, span: Span) -> bytes:
+        for start, data in self._code:
+            if 0 <= span.address - start < len(data):
+                return data[span.address - start : span.address - start + span.size]
+        return b""
+
+    @cached_property
+    def _sizes_at_zero(self) -> set[int]:
+        places = Symbols(self._elf, self.family).functions.values()
+        return {size for spans in places for address, size in spans if address == 0 and size}
+
+    @cached_property
+    def _code(self) -> list[tuple[int, bytes]]:
+        return [
+            (section["sh_addr"], bytes(section.data()))
+            for section in self._elf.iter_sections()
+            if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+        ]

@@ -1,0 +1,175 @@
+"""The questions that the rest of faultlab asks, and their answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from elftools.dwarf.die import DIE
+from elftools.elf.elffile import ELFFile
+
+from ....contracts.job import Span
+from .entries import children, covers, holder, is_assembly, name_of, number, origin
+from .frames import Frames
+from .index import Index, Instance, Variable
+from .locations import InMemory, Location
+from .places import Places, fixed_address
+from .program import Program
+from .types import Type, Types
+
+
+@dataclass(frozen=True)
+class Inlined:
+    entry: int
+    ranges: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: Type
+    at_entry: Location | None
+    """Before the function's first instruction. None if unknown, as always at -O0."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: tuple[Parameter, ...]
+    """In source order, with those that a clone has dropped."""
+    result_size: int
+    """0 for void."""
+    variadic: bool
+
+
+@dataclass(frozen=True)
+class Local:
+    """A local, static local or parameter in one copy of its function."""
+
+    function: str
+    type: Type
+    static_address: int | None
+    _scope: tuple[Span, ...] = field(repr=False)
+    _locate: Callable[[int], Location | None] = field(repr=False)
+
+    def in_scope(self, address: int) -> bool:
+        return covers(self._scope, address)
+
+    def at(self, address: int) -> Location | None:
+        """Before the instruction at `address` runs. Only a static has a place out of scope."""
+        if self.static_address is not None:
+            return InMemory(self.static_address)
+        return self._locate(address) if self.in_scope(address) else None
+
+
+class Debug:
+    """Parses on the first query, so `elf` must stay open. With no DWARF, answers are empty.
+
+    `family` is "arm" or "avr". Damaged DWARF raises an InputError that quotes `name`.
+    """
+
+    def __init__(self, elf: ELFFile, name: str, family: str, *, code_at_zero: bool) -> None:
+        self._program = Program(elf, name, family, code_at_zero=code_at_zero)
+        self._types = Types(family)
+        self._frames = Frames(self._program)
+        self._signatures: dict[int, Signature] = {}
+        self._locals: dict[Variable, Local] = {}
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._program)
+
+    def function_names(self) -> set[str]:
+        """Source names, with those of functions that were only inlined."""
+        with self._program.reading():
+            return set(self._index.instances)
+
+    def inlined(self, name: str) -> list[Inlined]:
+        """Every inlined copy that has code, by address."""
+        with self._program.reading():
+            copies = self._index.instances.get(name, [])
+            found = {_inlined(copy) for copy in copies if copy.caller and copy.ranges}
+            return sorted(found, key=lambda copy: (copy.entry, copy.ranges))
+
+    def source_function(self, address: int) -> str | None:
+        """The innermost function, inlined or not."""
+        with self._program.reading():
+            instance = self._index.innermost(address)
+            return instance.name or None if instance else None
+
+    def signature(self, entry: int) -> Signature | None:
+        """Of the function or clone that begins at `entry`. One in assembly has none."""
+        with self._program.reading():
+            function = self._index.by_entry.get(entry)
+            if function is None or is_assembly(function.die):
+                return None
+            if name_of(function.die) != function.name:  # Describes the clone, not its source.
+                return None
+            if entry not in self._signatures:
+                self._signatures[entry] = self._signature(function)
+            return self._signatures[entry]
+
+    def type_of(self, name: str) -> Type | None:
+        """Of a global or file-static variable. Of namesakes, a global comes first."""
+        with self._program.reading():
+            found = self._index.globals.get(name)
+            return self._types.of(max(found, key=self._authority)) if found else None
+
+    def local_names(self) -> set[str]:
+        """Both "name" and "function::name"."""
+        with self._program.reading():
+            found = self._index.locals
+            return {*found, *(f"{v.instance.name}::{name}" for name in found for v in found[name])}
+
+    def locals(self, name: str, function: str | None) -> list[Local]:
+        """One for each copy of the function, even where the variable has no location."""
+        with self._program.reading():
+            found = self._index.locals.get(name, [])
+            return [self._local(v) for v in found if function in (None, v.instance.name)]
+
+    def _authority(self, variable: DIE) -> tuple[bool, bool, int]:
+        """A declaration can lack an array's length, and a removed variable can have a namesake."""
+        type = self._types.of(variable)
+        has_address = fixed_address(variable, type, self._program.family) is not None
+        return has_address, holder(variable, "DW_AT_external") is not None, type.size
+
+    def _places(self, die: DIE, instance: Instance) -> Places:
+        return Places(die, self._types.of(die), instance, self._frames, self._program.family)
+
+    def _signature(self, function: Instance) -> Signature:
+        source = list(children(origin(function.die)))
+        copies = {origin(die).offset: die for die, _ in function.described}
+        parameters: list[Parameter] = []
+        for die in source:
+            if die.tag == "DW_TAG_formal_parameter":
+                copy = copies.get(origin(die).offset)
+                at_entry = self._places(copy, function).at_entry() if copy else None
+                parameters.append(Parameter(name_of(die), self._types.of(die), at_entry))
+        variadic = any(die.tag == "DW_TAG_unspecified_parameters" for die in source)
+        return Signature(tuple(parameters), self._types.of(function.die).size, variadic)
+
+    def _local(self, variable: Variable) -> Local:
+        if variable not in self._locals:
+            die, scope, instance = variable
+            type, places = self._types.of(die), self._places(die, instance)
+            # Only one entry of a static has its address, and that need not be this copy's.
+            family = self._program.family
+            addresses = (fixed_address(other, type, family) for other in self._index.located(die))
+            address = next((address for address in addresses if address is not None), None)
+
+            def locate(address: int) -> Location | None:
+                with self._program.reading():
+                    return places.at(address)
+
+            self._locals[variable] = Local(instance.name, type, address, scope, locate)
+        return self._locals[variable]
+
+
+def _inlined(copy: Instance) -> Inlined:
+    ranges = tuple(sorted(copy.ranges))
+    entry = number(copy.die, "DW_AT_entry_pc")
+    if entry is not None and not copy.die.attributes["DW_AT_entry_pc"].form.startswith(
+        "DW_FORM_addr"
+    ):
+        entry += copy.ranges[0].address
+    if entry is None or not covers(ranges, entry):
+        entry = ranges[0].address
+    return Inlined(entry, ranges)
