@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The folders have their package's name only once installed.
     from ..campaigns.format.reader import find
-    from ..campaigns.runner.plan import make_plan
+    from ..campaigns.runner.plan.plan import make_plan
     from ..emulator.executor import MOST_STEPS
     from ..emulator.image import start
     from ..emulator.image.cores import CORES
     from ..emulator.reference import engine, helper
 else:
     from faultlab.campaigns.format.reader import find
-    from faultlab.campaigns.runner.plan import make_plan
+    from faultlab.campaigns.runner.plan.plan import make_plan
     from faultlab.emulator.executor import MOST_STEPS
     from faultlab.emulator.image import start
     from faultlab.emulator.image.cores import CORES
@@ -44,10 +44,7 @@ def baseline_seconds(campaign: Path) -> float:
     )
     program = helper.compiled([HERE / f"baseline_{name}.c", helper.NATIVE / "job.c"], flags, "")
     ram = start.initial_ram(job, stimulus)
-    ram.write(stimulus.inputs)
-    request = engine.request(
-        job, start.call_start(job, stimulus, ram, job.entry.address), MOST_STEPS
-    )
+    request = engine.request(job, start.call_start(job, stimulus, ram, 0), MOST_STEPS)
     return min(float(subprocess.check_output([program], input=request)) for _ in range(3))
 
 

@@ -1,6 +1,7 @@
 """The subcommands and their arguments."""
 
 import importlib.metadata
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 
 from .. import targets
 from ..campaigns.format.reader import builtin_names, find
+from ..campaigns.format.schema import Campaign
 from ..campaigns.runner.options import Options
 from ..campaigns.runner.schedule import schedule
 from ..results.export import write_csv
@@ -83,6 +85,12 @@ def export(
 ) -> None:
     """Write a run's results as CSV, with a row for each fault."""
     write_csv(Store.open(folder), csv)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a campaign file, for editors."""
+    print(json.dumps(Campaign.model_json_schema(), indent=2))
 
 
 @app.command("list")

@@ -24,6 +24,9 @@ def print_summary(summary: Summary, folder: Path) -> None:
     say(f"With no fault: {golden.steps:,} steps, {cycles}.")
     checked = f", with {_count(summary.cross_checked, 'run')} repeated on the reference engine"
     say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
+    if summary.fallbacks:
+        fallbacks = _count(summary.fallbacks, "fault")
+        say(f"{fallbacks} ran on the reference engine, for instructions that the fast one lacks.")
     for note in summary.notes:
         say(note, "yellow")
     _print_findings(summary)
@@ -58,7 +61,10 @@ def _print_coverage(summary: Summary) -> None:
     starts = ", ".join(coverage.stimuli)
     stimuli = f"{_count(len(coverage.stimuli), 'stimulus', 'stimuli')} (start: {starts})"
     say(f"Coverage: {summary.faults:,} of {coverage.possible:,} possible faults, on {stimuli}.")
-    if summary.faults < coverage.possible:
+    if coverage.left_out:
+        left_out = _count(coverage.left_out, "combination")
+        say(f"Left out: {left_out} in which one fault is enough alone, or never strikes.")
+    if summary.faults + coverage.left_out < coverage.possible:
         say("These faults are a sample, not a proof.", "yellow")
     if coverage.random_values:
         say("Each random fault tried one value: a sample, not a proof.", "yellow")
@@ -87,7 +93,7 @@ def _print_finding(finding: Finding) -> None:
         )
         say(
             f"  {instruction.address:#010x}  {instruction.text:26} {instruction.count:>7,}"
-            f"  {', '.join(faults)}; first at step {instruction.first_step}"
+            f"  {' | '.join(faults)}; first at step {instruction.first_step}"
         )
     if more := finding.instructions[_MOST_INSTRUCTIONS:]:
         say(f"  and {_count(len(more), 'more instruction')}")
@@ -98,5 +104,8 @@ def _print_recovery(recovery: Recovery) -> None:
     if recovery.value is None:
         say(f"The attack recovered nothing in {runs}.", "bold")
     else:
-        say(f"Key recovered in {runs}, and confirmed against the public key:", "bold")
+        checked = (
+            f'"{recovery.secret}"' if recovery.secret else "this value, which nothing has checked,"
+        )
+        say(f"The attack recovered {checked} in {runs}:", "bold")
         say(recovery.value)

@@ -13,29 +13,44 @@ class Effect(IntEnum):
     SKIP = 1
     ZERO = 2
     RANDOM = 3
+    ONES = 4
+    FLIP = 5
+    INVERT = 6
 
 
 class Space(IntEnum):
+    """What `location` and `length` mean."""
+
     NONE = 0
+    """Nothing, but that a skip passes over `length` instructions."""
     REGISTER = 1
+    """Consecutive registers, by number."""
     MEMORY = 2
+    """Bytes of RAM."""
+    FRAME = 3
+    """Bytes of RAM, at an offset from the register `base`, or on AVR from that pair."""
+    RESULT = 4
+    """As `REGISTER`, but after the step."""
+    STORED = 5
+    """A range of the bytes that the step stores, in their order."""
+    INSTRUCTION = 6
+    """The fetched instruction, for this step only."""
 
-
-ANYWHERE = 0xFFFF_FFFF
-"""As the address of a later strike: every step is a visit."""
 
 STRIKE = np.dtype(
     [
-        # The site. Visits count from 1: for a first strike from the start of the call, and for a
-        # later one from the step after the strike before it.
+        # A first strike has a site, whose visits count from 1. A later one has no address, and
+        # comes `visit` steps after the one before.
         ("address", "<u4"),
         ("visit", "<u4"),
-        ("effect", "<u2"),
-        ("space", "<u2"),
-        # A register's number, or the address and the length of bytes in RAM.
+        ("effect", "u1"),
+        ("space", "u1"),
+        # A first strike can last: a skip on every visit, or a value that is set before every step.
+        ("permanent", "u1"),
+        ("base", "u1"),
         ("location", "<u4"),
         ("length", "<u4"),
-        # The bits that are struck: of the register, or of each byte.
+        # The bits that are struck: of each register or byte, or of the instruction.
         ("mask", "<u4"),
         # The first eight random bytes. Bytes 8k to 8k + 7 are SplitMix64's output for noise + k.
         ("noise", "<u8"),

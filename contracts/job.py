@@ -23,9 +23,70 @@ class Variable(NamedTuple):
     span: Span
 
 
+class Copy(NamedTuple):
+    """An input that is what `source` holds after the calls before, with `xor` applied."""
+
+    address: int
+    source: Span
+    xor: bytes = b""
+
+
+Input = Contents | Copy
+
+
+class Registers(NamedTuple):
+    """`size` bytes, in the registers from number `first` up."""
+
+    first: int = 0
+    size: int = 0
+
+
+NO_REGISTERS = Registers()
+
+
 class Function(NamedTuple):
+    """One to call, with its arguments where the ABI has them."""
+
     name: str
     address: int
+    registers: tuple[tuple[int, int], ...] = ()
+    """Numbers and values."""
+    stack: bytes = b""
+
+
+class Stop(NamedTuple):
+    """A symbol that ends a run."""
+
+    name: str
+    address: int
+    loops: bool = False
+    """Whether it is a panic loop, which a strike that is still to come may escape."""
+
+
+class Argument(NamedTuple):
+    """Its value is that of the registers plus the constant."""
+
+    registers: Registers = Registers()
+    constant: int = 0
+
+
+class Stub(NamedTuple):
+    """Before the return instruction at `address`, it fills a buffer and sets the result."""
+
+    address: int
+    pointer: Argument = Argument()
+    length: Argument = Argument()
+    result: Registers = Registers()
+    value: int | None = 0
+    """With None, it comes from the random tape."""
+
+
+class Device(NamedTuple):
+    """Peripheral registers that ignore writes."""
+
+    span: Span
+    value: int | None
+    """What each word reads as. With None, reads come from the random tape."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +98,8 @@ class Chip:
     """The stack is at the top of the first."""
     io: tuple[Span, ...]
     """Registers with no device behind them: plain memory that is zero from every start."""
+    devices: tuple[Device, ...] = ()
+    """They hide the I/O under them, and each hides those after it."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +113,27 @@ class Job:
     setup: tuple[Function, ...]
     entry: Function
     outputs: tuple[Variable, ...]
-    ends: tuple[Function, ...] = ()
+    result: Registers = NO_REGISTERS
+    """The return value, if it is an output."""
+    ends: tuple[Stop, ...] = ()
+    stubs: tuple[Stub, ...] = ()
     headroom: int = 0
     budget: int | None = None
+    from_reset: bool = False
+    """The entry is the reset handler, which nothing has called."""
+
+    @property
+    def output_size(self) -> int:
+        return sum(output.span.size for output in self.outputs) + self.result.size
 
 
 @dataclass(frozen=True)
 class Stimulus:
     start: StartState
     seed: int
-    """Of the noise in a random start."""
-    inputs: tuple[Contents, ...]
-    setup_inputs: tuple[tuple[Contents, ...], ...] = ()
+    """Of the noise in a random start, and of the random tapes."""
+    inputs: tuple[Input, ...]
+    setup_inputs: tuple[tuple[Input, ...], ...] = ()
     """One tuple for each set-up call."""
+    tape: int = 0
+    """Another value gives the faulted call another random tape, and leaves the rest alone."""

@@ -12,15 +12,17 @@ class End(IntEnum):
 
     RETURN = 0
     REACHED = 1
-    HANG = 2
-    FETCH = 3
-    READ = 4
-    WRITE = 5
-    UNALIGNED = 6
-    STACK = 7
-    UNDEFINED = 8
-    TRAP = 9
-    UNSUPPORTED = 10
+    LOOP = 2
+    """It has branched to itself."""
+    HANG = 3
+    FETCH = 4
+    READ = 5
+    WRITE = 6
+    UNALIGNED = 7
+    STACK = 8
+    UNDEFINED = 9
+    TRAP = 10
+    UNSUPPORTED = 11
 
 
 class Shortcut(IntEnum):
@@ -33,6 +35,8 @@ class Shortcut(IntEnum):
     MERGED = 4
     REPEATED = 5
     RESTARTED = 6
+    FALLBACK = 7
+    """The reference engine, as the fast one lacks an instruction of the run."""
 
 
 class Outcome(IntEnum):
@@ -52,10 +56,20 @@ RUN = np.dtype(
         ("cycles", "<u8"),
         # Of the instruction that would have been next, or that crashed.
         ("address", "<u4"),
+        # Where a fault-free run has crashed by a read or a write, the address of that access.
+        ("accessed", "<u4"),
         ("end", "<u2"),
         ("shortcut", "<u2"),
+        # Not 0 if it has gone on from an end that is a panic loop, because a strike was to come.
+        ("alarmed", "<u4"),
     ]
 )
+
+COMPARED = ("end", "address", "steps", "cycles", "alarmed")
+"""The fields that every engine must give alike."""
+
+LANDING = np.dtype([("address", "<u4"), ("visit", "<u4")])
+"""The site of a strike after the first. The visit is 0 if it has not landed."""
 
 
 @dataclass(frozen=True)
@@ -63,4 +77,6 @@ class Observations:
     runs: NDArray[np.void]
     """`RUN` records: fault by stimulus."""
     outputs: NDArray[np.uint8]
-    """Fault by stimulus by byte, with the job's outputs end to end."""
+    """Fault by stimulus by byte, with the job's outputs end to end and its result last."""
+    landings: NDArray[np.void]
+    """`LANDING` records: fault by stimulus by later strike."""

@@ -1,7 +1,7 @@
 """What an engine must do. `executor.py` builds the rest on top, the same for both."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +13,33 @@ Report = Callable[[int], None]
 """Told now and then how many faults of the current list are done."""
 
 
+class Swept(NamedTuple):
+    """Observations of one stimulus, with a row for each fault."""
+
+    runs: NDArray[np.void]
+    outputs: NDArray[np.uint8]
+    landings: NDArray[np.void]
+
+
+class Clean(NamedTuple):
+    """A run with no fault: its `RUN` record, its outputs, and the RAM after it."""
+
+    run: np.void
+    outputs: bytes
+    ram: bytes
+
+
 class Call(Protocol):
     """A call that has run once with no fault."""
 
     @property
-    def run(self) -> np.void:
-        """That run's `RUN` record."""
+    def clean(self) -> Clean: ...
+
+    def trace(self) -> NDArray[np.uint32]:
+        """The address of each step. If it ends in a panic loop, some turns of that follow."""
         ...
 
-    @property
-    def ram(self) -> bytes:
-        """RAM after it."""
-        ...
-
-    def trace(self) -> NDArray[np.uint32]: ...
-
-    def sweep(
-        self, faults: Faults, budget: int, report: Report
-    ) -> tuple[NDArray[np.void], NDArray[np.uint8]]:
-        """A `RUN` record for each fault, and all their outputs end to end."""
-        ...
+    def sweep(self, faults: Faults, budget: int, report: Report) -> Swept: ...
 
 
 class Engine(Protocol):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..targets import Target
+from ..targets import Compiler, Target
 from . import aes_tables
 
 _ROOT = Path(__file__).parent
@@ -56,9 +56,20 @@ class BuildError(Exception):
     """A compiler is missing or has failed."""
 
 
+def _compiler(target: Target) -> Compiler:
+    if target.compiler is None:
+        raise BuildError(f"built-in firmware needs a [compiler] table, which {target.name} lacks.")
+    return target.compiler
+
+
 def link_command(target: Target, sources: Sequence[Path], output: Path) -> list[str]:
     """For a program whose functions are called directly, so that it needs no start-up code."""
-    command = [target.compiler.command, *target.compiler.flags, "-nostartfiles", "-Wl,--entry=0"]
+    command = [
+        _compiler(target).command,
+        *_compiler(target).flags,
+        "-nostartfiles",
+        "-Wl,--entry=0",
+    ]
     if target.linker_script:
         for name, memory in (("flash", target.flash), ("ram", target.ram[0])):
             command.append(f"-Wl,--defsym=__{name}_start={memory.start:#x}")
@@ -83,11 +94,11 @@ def build_from(name: str, sources: Sequence[Path], target: Target) -> Path:
     They may include the headers of this folder, as in "aes/aes.h". The cache does not notice a
     change to a header elsewhere.
     """
-    compiler = target.compiler.command
+    compiler = _compiler(target).command
     if shutil.which(compiler) is None:
         raise BuildError(
             f'building {name} for {target.name} needs the compiler "{compiler}", which is not on'
-            f" PATH. On Debian: apt install {target.compiler.package}"
+            f" PATH. On Debian: apt install {_compiler(target).package}"
         )
     sources = [source.absolute() for source in sources]
     tables = aes_tables.header()
@@ -113,7 +124,7 @@ def _run(command: Sequence[str], target: Target) -> str:
     result = subprocess.run(command, cwd=_ROOT, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise BuildError(
-            f"{command[0]} failed. On Debian it needs: apt install {target.compiler.package}\n"
+            f"{command[0]} failed. On Debian it needs: apt install {_compiler(target).package}\n"
             f"{result.stderr}"
         )
     return result.stdout

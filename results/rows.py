@@ -1,10 +1,8 @@
 """The columns of a shard. `docs/results.md` says what each one means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import pyarrow as pa
-
-from ..contracts.job import Variable
 
 OUTPUT_PREFIX = "output."
 
@@ -19,6 +17,7 @@ _COLUMNS: dict[str, pa.DataType] = {
     "bit": pa.int32(),
     "width": pa.int32(),
     "value": pa.uint64(),
+    "later": _WORD,
     "outcome": _WORD,
     "end": _WORD,
     "cause": _WORD,
@@ -31,6 +30,7 @@ _COLUMNS: dict[str, pa.DataType] = {
 }
 
 
-def schema(outputs: Sequence[Variable]) -> pa.Schema:
-    values = {OUTPUT_PREFIX + name: pa.binary(span.size) for name, span in outputs}
+def schema(outputs: Mapping[str, int]) -> pa.Schema:
+    """`outputs` has the size of each."""
+    values = {OUTPUT_PREFIX + name: pa.binary(size) for name, size in outputs.items()}
     return pa.schema({**_COLUMNS, **values})

@@ -3,8 +3,9 @@
 # pyarrow's stubs leave some parameters untyped.
 # pyright: reportUnknownMemberType=false
 
+import json
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -18,7 +19,7 @@ from ..contracts.errors import InputError
 from .summary import FORMAT, Summary
 
 _MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
-_CHECKED = b"faultlab.cross_checked"
+_COUNTS = b"faultlab.counts"
 
 
 class _Versioned(BaseModel):
@@ -100,13 +101,19 @@ class Store:
         try:
             with pq.ParquetFile(self._path(shard), page_checksum_verification=True) as file:
                 table = file.read()
-        except (OSError, pa.ArrowException):
+        except (OSError, ValueError, pa.ArrowException):
             return None
-        return table if table.num_rows == len(shard) else None
+        return table if table.num_rows + counts_of(table).get("left_out", 0) == len(shard) else None
 
-    def add(self, shard: range, rows: pa.Table, cross_checked: int) -> pa.Table:
+    def add(self, shard: range, rows: pa.Table, counts: Mapping[str, int]) -> pa.Table:
         """Returns the rows as `find` would."""
-        rows = rows.replace_schema_metadata({_CHECKED: str(cross_checked)})
+        rows = rows.replace_schema_metadata(
+            {
+                _COUNTS: json.dumps(
+                    {**counts, "left_out": len(shard) - rows.num_rows}, sort_keys=True
+                )
+            }
+        )
         with _appearing(self._path(shard)) as file:
             pq.write_table(rows, file, compression="zstd", write_page_checksum=True)
         return rows
@@ -136,9 +143,9 @@ class Store:
         _write_json(self.folder / _SUMMARY, summary)
 
 
-def cross_checked(shard: pa.Table) -> int:
-    """How many of a shard's runs the reference engine has repeated."""
-    return int((shard.schema.metadata or {})[_CHECKED])
+def counts_of(shard: pa.Table) -> dict[str, int]:
+    """What a shard says beyond its rows, such as how many runs were cross-checked."""
+    return json.loads((shard.schema.metadata or {}).get(_COUNTS, b"{}"))
 
 
 @contextmanager

@@ -22,6 +22,8 @@ class Golden(BaseModel):
 class Coverage(BaseModel):
     possible: int
     """How many faults the campaign describes."""
+    left_out: int
+    """Combinations that have no row, as one fault is enough alone or the run ends before one."""
     stimuli: list[str]
     random_values: bool
     """Whether some faults write a random value, which is one of many."""
@@ -50,6 +52,8 @@ class Finding(BaseModel):
 class Recovery(BaseModel):
     value: str | None
     """None if the attack failed."""
+    secret: str | None
+    """The variable that the value was then found to equal."""
     runs: int
     public: dict[str, str]
 
@@ -67,6 +71,8 @@ class Summary(BaseModel):
     faults: int
     coverage: Coverage
     cross_checked: int
+    fallbacks: int
+    """Faults that the reference engine ran, for an instruction that the fast one lacks."""
     outcomes: dict[str, int]
     findings_are: FindingsAre
     findings: list[Finding]

@@ -4,28 +4,34 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..contracts.observations import Outcome
-from .store import cross_checked
+from .store import counts_of
 from .summary import FaultedInstruction, Finding, FindingsAre
 
 _Line = tuple[str | None, str | None, int | None]
-_KEYS = ["function", "file", "line", "address", "model", "target"]
+_KEYS = ["function", "file", "line", "address", "model", "target", "later"]
+
+
+def numbers_with(shard: pa.Table, outcome: str) -> NDArray[np.int64]:
+    return np.array(shard.filter(pc.field("outcome") == outcome)["fault"].to_pylist(), np.int64)
 
 
 class Tally:
     def __init__(self, findings_are: FindingsAre) -> None:
         self.findings_are: FindingsAre = findings_are
         self.outcomes = Counter({outcome.name.lower(): 0 for outcome in Outcome})
-        self.cross_checked = 0
+        self.counts = Counter[str]()
         self._groups: defaultdict[_Line, defaultdict[int, list[dict[str, Any]]]] = defaultdict(
             lambda: defaultdict(list)
         )
 
     def add(self, shard: pa.Table) -> None:
-        self.cross_checked += cross_checked(shard)
+        self.counts.update(counts_of(shard))
         for row in shard.group_by("outcome").aggregate([("step", "count")]).to_pylist():
             self.outcomes[row["outcome"]] += row["step_count"]
         found = shard.select([*_KEYS, "step", "outcome"]).filter(
@@ -61,11 +67,16 @@ class Tally:
         return sorted(findings, key=lambda found: (-found.count, found.instructions[0].address))
 
 
+def _describe(row: dict[str, Any]) -> str:
+    first = f"{row['model']} {row['target'] or ''}".strip()
+    return f"{first}, then {row['later']}" if row["later"] else first
+
+
 def _instruction(address: int, text: str, rows: list[dict[str, Any]]) -> FaultedInstruction:
     return FaultedInstruction(
         address=address,
         text=text,
         count=sum(row["step_count"] for row in rows),
         first_step=min(row["step_min"] for row in rows),
-        faults=sorted({f"{row['model']} {row['target'] or ''}".strip() for row in rows}),
+        faults=sorted(set(map(_describe, rows))),
     )

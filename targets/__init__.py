@@ -1,5 +1,5 @@
 """The chips, as data: one TOML file each."""
 
-from .target import Memory, Target, load, names
+from .target import Compiler, Memory, Target, load, names
 
-__all__ = ["Memory", "Target", "load", "names"]
+__all__ = ["Compiler", "Memory", "Target", "load", "names"]

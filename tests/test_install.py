@@ -28,4 +28,4 @@ def test_installed_command_recovers_a_key(way, tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stderr
-    assert "Key recovered in 257 runs" in result.stdout
+    assert 'recovered "sk" in 257 runs' in result.stdout

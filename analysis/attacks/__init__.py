@@ -1,6 +1,6 @@
 """Attacks, which get public data and the device's outputs, and nothing else."""
 
 from ...contracts.roles import Attack
-from .binlwe import KeyFromZeroedBits
+from . import binlwe
 
-ATTACKS: dict[str, Attack] = {"binlwe/key-from-zeroed-bits": KeyFromZeroedBits()}
+ATTACKS: dict[str, Attack] = {"binlwe/key-from-zeroed-bits": binlwe.key_from_zeroed_bits}

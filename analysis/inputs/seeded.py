@@ -3,6 +3,11 @@
 import hashlib
 
 
-def random_input(seed: int, call: str, variable: str, size: int) -> bytes:
-    """Each variable of each call gets bytes of its own."""
-    return hashlib.shake_128(f"input {seed} {call} {variable}".encode()).digest(size)
+def own_seed(seed: int, *purpose: object) -> int:
+    """A seed of 63 bits for one purpose, such as one variable of one call."""
+    digest = hashlib.shake_128(" ".join(map(str, (seed, *purpose))).encode()).digest(8)
+    return int.from_bytes(digest, "little") >> 1
+
+
+def random_bytes(size: int, seed: int) -> bytes:
+    return hashlib.shake_128(f"input {seed}".encode()).digest(size)

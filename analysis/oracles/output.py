@@ -1,24 +1,71 @@
-"""Oracles that look at the outputs of one run."""
+"""Oracles that need no script: conditions on outputs, and ways to combine them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ...contracts.observations import Observations
+from ...contracts.roles import Oracle, Runs
+from ..inputs.seeded import own_seed, random_bytes
+
+Value: TypeAlias = Callable[[Runs], bytes]
+"""A value that may depend on the stimulus, as a secret does."""
+
+_Verdicts: TypeAlias = NDArray[np.bool_]
+_OTHER_SECRETS = 6
 
 
-@dataclass(frozen=True)
-class OutputsEqual:
-    """Fires if all of these values appear, however the run has ended."""
+def equals(name: str, value: Value) -> Oracle:
+    return lambda runs: np.all(runs.output(name) == np.frombuffer(value(runs), np.uint8), axis=1)
 
-    values: Sequence[tuple[int, bytes]]
-    """Each with its offset into the outputs."""
 
-    def judge(self, observations: Observations) -> NDArray[np.bool_]:
-        fires = np.ones(observations.runs.shape, np.bool_)
-        for offset, value in self.values:
-            found = observations.outputs[..., offset : offset + len(value)]
-            fires &= np.all(found == np.frombuffer(value, np.uint8), axis=-1)
-        return fires
+def differs(name: str, value: Value) -> Oracle:
+    return lambda runs: ~equals(name, value)(runs)
+
+
+def contains(name: str, value: Value, length: int) -> Oracle:
+    """Some `length` consecutive bytes of the value are in the output, at any place."""
+
+    def judge(runs: Runs) -> _Verdicts:
+        piece = np.dtype((np.void, length))
+        wanted = (
+            sliding_window_view(np.frombuffer(value(runs), np.uint8), length).copy().view(piece)
+        )
+        outputs, which = np.unique(runs.output(name), axis=0, return_inverse=True)
+        found = np.zeros(len(outputs), np.bool_)
+        for first in range(outputs.shape[1] - length + 1):
+            found |= np.isin(outputs[:, first : first + length].copy().view(piece), wanted).ravel()
+        return found[which.ravel()]
+
+    return judge
+
+
+def ignores(name: str, secret: str) -> Oracle:
+    """The run finishes with the same output for several other values of the secret."""
+
+    def judge(runs: Runs) -> _Verdicts:
+        suspects, size = runs.finished.copy(), len(runs.read(secret))
+        for attempt in range(_OTHER_SECRETS):
+            if not suspects.any():
+                break
+            other = random_bytes(size, own_seed(runs.seed, "ignores", secret, attempt))
+            again = runs.again({secret: other}, only=suspects)
+            same = np.all(again.output(name) == runs.output(name)[suspects], axis=1)
+            suspects[suspects] = again.finished & same
+        return suspects
+
+    return judge
+
+
+def finished(runs: Runs) -> _Verdicts:
+    return runs.finished
+
+
+def all_of(oracles: Sequence[Oracle]) -> Oracle:
+    return lambda runs: np.all([oracle(runs) for oracle in oracles], axis=0)
+
+
+def any_of(oracles: Sequence[Oracle]) -> Oracle:
+    return lambda runs: np.any([oracle(runs) for oracle in oracles], axis=0)

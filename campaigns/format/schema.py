@@ -1,55 +1,51 @@
 """What a campaign file may say. `docs/campaigns.md` describes each key."""
 
-from typing import Annotated, Any, Literal, Self, cast, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from ...contracts.job import StartState
-from .spelling import suggestion
-from .values import MOST_SEED, Address, Count, Hex, Input, OneOrMore
-
-Names = Annotated[list[str], OneOrMore]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _only_known_keys(cls, table: Any) -> Any:  # noqa: ANN401
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in cast(dict[str, object], table) if isinstance(table, dict) else ():
-            if key not in known:
-                raise ValueError(f'has the unknown key "{key}".{suggestion(key, known)}')
-        return cast(Any, table)
+from .faults import FaultSet
+from .oracle import Oracle
+from .surroundings import Peripheral, Stub, Symbol
+from .values import MOST_SEED, Argument, Code, Count, Input, Names, Positive, Table, one_or_more
 
 
-class Firmware(_Table):
+class Firmware(Table):
     elf: str | None = None
     builtin: str | None = None
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.elf is None) == (self.builtin is None):
-            raise ValueError('needs either "elf" or "builtin"')
+    def _has_one_source(self) -> Self:
+        self.require_one_of("elf", "builtin")
         return self
 
 
-class Setup(_Table):
-    function: str
+class Setup(Table):
+    function: Code
+    arguments: list[Argument] = []
     inputs: dict[str, Input] = {}
 
 
-class Call(_Table):
-    function: str
+class Call(Table):
+    function: Code | None = None
+    reset: bool = False
+    """Start at the reset vector instead."""
+    arguments: list[Argument] = []
     outputs: Names = []
-    starts: Annotated[list[StartState], Field(min_length=1), OneOrMore] = list(get_args(StartState))
+    """Variables, buffers, and "return" for the return value."""
+    result_size: Annotated[int, Field(ge=1, le=8)] | None = None
+    """Of the return value, in bytes. The default is that of the function, or of an int."""
+    starts: Annotated[list[StartState], Field(min_length=1), one_or_more(StartState)] = list(
+        get_args(StartState)
+    )
     ends: dict[str, Literal["detected", "exploitable"]] = {}
     headroom: Count = 0
-    budget: Annotated[int, Field(ge=1, le=2**31)] | None = None
+    budget: Positive | None = None
 
     @model_validator(mode="after")
-    def _observes_something(self) -> Self:
+    def _is_complete(self) -> Self:
+        self.require_one_of("function", "reset")
         if not self.outputs and not self.ends:
             raise ValueError('needs "outputs" or "ends", or no fault could show')
         for key, names in (("outputs", self.outputs), ("starts", list[str](self.starts))):
@@ -58,41 +54,25 @@ class Call(_Table):
         return self
 
 
-class FaultSet(_Table):
-    model: Literal["skip", "zero", "random"]
-    registers: Names = Field(default=[], alias="register")
-    variables: Names = Field(default=[], alias="variable")
-    each: Literal["byte", "bit"] | None = None
-
-    at: str | None = None
-    within: str | None = None
-    address: Annotated[list[Address], Field(min_length=1), OneOrMore] | None = None
-    line: str | None = None
-    steps: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
-    visit: int | None = None
+class Attack(Table):
+    name: str | None = None
+    """A built-in attack."""
+    python: str | None = None
+    """An attack: FILE.py:FUNCTION."""
+    public: Names = []
+    """The variables that it may read."""
+    chosen: Names = []
+    """The inputs that it may set."""
+    secret: str | None = None
+    """The variable that its result is compared with, once it has ended."""
 
     @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if self.model == "skip" and (self.registers or self.variables or self.each):
-            raise ValueError('is a skip, which takes no "register", "variable" or "each"')
-        if self.model != "skip" and not (self.registers or self.variables):
-            raise ValueError(f'needs a "register" or a "variable" for the model "{self.model}"')
-        if self.steps and self.steps[0] > self.steps[1]:
-            raise ValueError("steps must be [first, last], and the first is after the last")
-        if self.visit == 0:
-            raise ValueError("visit counts from 1 for the first, or from -1 for the last")
+    def _has_one_source(self) -> Self:
+        self.require_one_of("name", "python")
         return self
 
 
-class Oracle(_Table):
-    exploitable: Annotated[dict[str, Hex], Field(min_length=1)]
-
-
-class Attack(_Table):
-    name: str
-
-
-class Expect(_Table):
+class Expect(Table):
     exploitable: Count | None = None
     detected: Count | None = None
     crash: Count | None = None
@@ -106,34 +86,51 @@ class Expect(_Table):
         return self.model_dump(exclude={"recovered"}, exclude_none=True)
 
 
-class Campaign(_Table):
+class Campaign(Table):
+    """A faultlab campaign."""
+
     description: str = ""
     target: str
+    """A built-in chip, or the path of a chip file."""
     seed: Annotated[int, Field(ge=0, le=MOST_SEED)] = 0
     firmware: Firmware
+    symbols: dict[str, Symbol] = {}
+    buffers: dict[str, Positive] = {}
+    """Their sizes. They are placed above the stack."""
+    stubs: dict[str, Stub] = {}
+    peripherals: list[Peripheral] = []
     setup: list[Setup] = []
     call: Call
     inputs: dict[str, Input] = {}
     faults: Annotated[list[FaultSet], Field(min_length=1)]
-    oracle: Oracle | None = None
+    oracle: Oracle = Oracle()
     attack: Attack | None = None
     expect: Expect = Expect()
 
     @property
     def decides_exploitable(self) -> bool:
-        return self.oracle is not None or "exploitable" in self.call.ends.values()
+        judged = self.oracle.exploitable or self.oracle.python
+        return bool(judged) or "exploitable" in self.call.ends.values()
 
     @model_validator(mode="after")
     def _can_break_its_expectations(self) -> Self:
+        advice = "nothing decides what is exploitable. Add it to [oracle], or to [call] ends"
         if self.expect.exploitable is not None and not self.decides_exploitable:
+            raise ValueError(f"[expect] exploitable could never fail, as {advice}")
+        if self.oracle.has_control and not self.decides_exploitable:
+            raise ValueError(f"[oracle] control could never fire, as {advice}")
+        detects = self.oracle.detected or "detected" in self.call.ends.values()
+        if self.expect.detected is not None and not detects:
             raise ValueError(
-                "[expect] exploitable could never fail, as nothing decides what is exploitable."
-                " Add an [oracle], or an exploitable end to [call] ends"
-            )
-        if self.expect.detected is not None and "detected" not in self.call.ends.values():
-            raise ValueError(
-                "[expect] detected could never fail. Add a detected end to [call] ends"
+                "[expect] detected could never fail. Add it to [oracle], or to [call] ends"
             )
         if self.expect.recovered is not None and self.attack is None:
             raise ValueError("[expect] recovered needs an [attack]")
+        return self
+
+    @model_validator(mode="after")
+    def _leaves_a_reset_alone(self) -> Self:
+        call = self.call
+        if call.reset and (self.setup or self.buffers or call.arguments or call.headroom):
+            raise ValueError("[call] reset takes no [[setup]], [buffers], arguments or headroom")
         return self

@@ -1,12 +1,33 @@
 """The kinds of value that several keys of a campaign share."""
 
 import re
-from typing import Annotated, TypeAlias, cast
+from typing import Annotated, Any, Self, TypeAlias, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-RANDOM = "random"
+from .spelling import suggestion
+
 MOST_SEED = 2**63 - 1
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: Any) -> Any:  # noqa: ANN401
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in cast(dict[str, object], table) if isinstance(table, dict) else ():
+            if key not in known:
+                raise ValueError(f'has the unknown key "{key}".{suggestion(key, known)}')
+        return cast(Any, table)
+
+    def require_one_of(self, *keys: str) -> None:
+        given = self.model_dump(by_alias=True, exclude_defaults=True)
+        if sum(key in given for key in keys) != 1:
+            raise ValueError("needs exactly one of " + ", ".join(f'"{key}"' for key in keys))
 
 
 def _hex(value: object) -> str:
@@ -20,26 +41,85 @@ def _hex(value: object) -> str:
     return "".join(groups)
 
 
-def _hex_or_random(value: object) -> str:
-    return RANDOM if value == RANDOM else _hex(value)
+def address_in(text: str) -> int | None:
+    return int(text, 16) if re.fullmatch("0[xX][0-9a-fA-F]+", text) else None
 
 
 def _address(value: object) -> object:
-    if isinstance(value, str):
-        if not re.fullmatch("0[xX][0-9a-fA-F]+", value):
-            raise ValueError("must be a number, such as 0x8000124")
-        return int(value, 16)
+    if isinstance(value, str) and (value := address_in(value)) is None:
+        raise ValueError("must be a number, such as 0x8000124")
     return value
+
+
+def _code(value: object) -> object:
+    return hex(value) if type(value) is int and value >= 0 else value
 
 
 def _listed(value: object) -> list[object]:
     return cast(list[object], value) if isinstance(value, list) else [value]
 
 
+def one_or_more(item: Any) -> BeforeValidator:  # noqa: ANN401
+    """Takes a single value for a list of one."""
+    return BeforeValidator(_listed, item | list[item])
+
+
 Hex: TypeAlias = Annotated[str, BeforeValidator(_hex)]
 """Bytes in the order of their addresses, kept as plain lower-case hex."""
-Input: TypeAlias = Annotated[str, BeforeValidator(_hex_or_random)]
-Address: TypeAlias = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_address)]
+Address: TypeAlias = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_address, int | str)]
+Code: TypeAlias = Annotated[str, BeforeValidator(_code, int | str)]
+"""A function's name, or an address."""
 Count: TypeAlias = Annotated[int, Field(ge=0)]
-OneOrMore = BeforeValidator(_listed)
-"""Takes a single value for a list of one."""
+Positive: TypeAlias = Annotated[int, Field(ge=1, le=2**31)]
+Names: TypeAlias = Annotated[list[str], one_or_more(str)]
+
+
+class InputTable(Table):
+    hex: Hex | None = None
+    random: bool = False
+    source: str | None = Field(default=None, alias="from")
+    """A variable, as the calls before have left it."""
+    xor: Hex = ""
+    """Applied to the first bytes of that."""
+    python: str | None = None
+    """An input maker: FILE.py:FUNCTION."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        self.require_one_of("hex", "random", "from", "python")
+        if self.xor and self.source is None:
+            raise ValueError('has "xor", which needs "from"')
+        return self
+
+
+def _input(value: object) -> object:
+    if isinstance(value, dict):
+        return cast(object, value)
+    return {"random": True} if value == "random" else {"hex": _hex(value)}
+
+
+Input: TypeAlias = Annotated[InputTable, BeforeValidator(_input, str | InputTable)]
+
+
+class ArgumentTable(Table):
+    value: int | None = None
+    size: Annotated[int, Field(ge=1, le=8)] | None = None
+    """In bytes. The default is that of the parameter, or of an int."""
+    address_of: str | None = None
+    """A buffer, a variable or a function."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        self.require_one_of("value", "address_of")
+        return self
+
+
+def _argument(value: object) -> object:
+    if isinstance(value, str):
+        return {"address_of": value}
+    return {"value": int(value)} if isinstance(value, int) else value
+
+
+Argument: TypeAlias = Annotated[
+    ArgumentTable, BeforeValidator(_argument, int | str | ArgumentTable)
+]

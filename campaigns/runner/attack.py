@@ -1,58 +1,95 @@
 """Mounts an attack. It sees public data, outputs, and what its own faults were aimed at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ...contracts.errors import InputError
 from ...contracts.job import Stimulus
 from ...contracts.observations import End, Observations
 from ...contracts.roles import Response
 from ...results.summary import Recovery
 from .engines import Engines
-from .fault_list import FaultList
-from .plan import Plan
+from .faults.fault_list import FaultList
+from .plan.plan import Plan
+
+_BATCH = 4096
 
 
-def mount(
-    plan: Plan, engines: Engines, faults: FaultList, batches: Iterable[range]
-) -> Recovery | None:
+class _Public(dict[str, bytes]):
+    def __missing__(self, name: str) -> bytes:
+        raise InputError(f'the attack needs "{name}", which is not in [attack] public.')
+
+
+def mount(plan: Plan, engines: Engines, faults: FaultList) -> Recovery | None:
     """The first stimulus stands for the device."""
-    if plan.attack is None:
+    if plan.attack is None or (table := plan.campaign.attack) is None:
         return None
-    device = plan.stimuli[0]
-    public = {name: engines.executor.read(device, span) for name, span in plan.public}
-    view = _View(engines, device, faults, batches)
-    secret = plan.attack.recover(public, view)
+
+    def read(name: str) -> bytes:
+        return plan.read(engines.executor, plan.stimuli[0], "[attack]", name)
+
+    public, view = (
+        {name: read(name) for name in table.public},
+        _View(plan, engines, faults, table.chosen),
+    )
+    value: object = plan.attack(_Public(public), view)
+    if not isinstance(value, bytes | bytearray | None):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise InputError(f"[attack] python must return bytes or None, not {type(value).__name__}.")
+    succeeded = value is not None and (table.secret is None or value == read(table.secret))
     return Recovery(
-        value=None if secret is None else secret.hex(),
+        value=value.hex() if succeeded and value is not None else None,
+        secret=table.secret,
         runs=view.runs,
-        public={name: value.hex() for name, value in public.items()},
+        public={name: data.hex() for name, data in public.items()},
     )
 
 
 class _View:
     def __init__(
-        self, engines: Engines, device: Stimulus, faults: FaultList, batches: Iterable[range]
+        self, plan: Plan, engines: Engines, faults: FaultList, chosen: Sequence[str]
     ) -> None:
-        self._engines, self._stimuli, self._faults = engines, [device], faults
-        self._batches = list(batches)
-        self.runs = 0
+        self._plan, self._engines, self._faults, self._chosen = plan, engines, faults, chosen
+        self.runs = self._queries = 0
 
-    def clean(self) -> bytes | None:
-        return self._outputs(self._engines.executor.golden(self._stimuli))[0]
+    def clean(self, inputs: Mapping[str, bytes] | None = None) -> Mapping[str, bytes] | None:
+        return self._outputs(self._engines.run_further(None, self._stimulus(inputs)))[0]
 
-    def faulted(self) -> Iterator[Response]:
-        for batch in map(self._faults.batch, self._batches):
-            found = self._engines.executor.run(batch.faults, self._stimuli)
-            self._engines.verify(
-                batch.faults, self._stimuli, found, np.zeros(found.runs.shape, np.bool_)
+    def faulted(
+        self, inputs: Mapping[str, bytes] | None = None, *, only: Sequence[int] | None = None
+    ) -> Iterator[Response]:
+        numbers = range(len(self._faults)) if only is None else only
+        if only and not 0 <= min(only) <= max(only) < len(self._faults):
+            raise InputError(
+                f"the attack asks for a fault beyond the campaign's {len(self._faults):,}."
             )
-            for index, outputs in zip(batch.actions, self._outputs(found), strict=True):
-                action = self._faults.actions[int(index)]
-                yield Response(action.effect.name.lower(), action.target, action.bit, outputs)
+        stimulus = self._stimulus(inputs)
+        for first in range(0, len(numbers), _BATCH):
+            batch = self._faults.batch(np.array(numbers[first : first + _BATCH], np.int64))
+            found = self._engines.run_further(batch.faults, stimulus)
+            for row, outputs in enumerate(self._outputs(found)):
+                action, visit = (
+                    self._faults.actions[int(batch.actions[row, 0])],
+                    int(batch.faults["visit"][row, 0]),
+                )
+                yield Response(
+                    numbers[first + row], action.model, action.target, action.bit, visit, outputs
+                )
 
-    def _outputs(self, observations: Observations) -> list[bytes | None]:
-        """A device that does not return sends nothing, whatever its RAM holds."""
-        self.runs += len(observations.runs)
-        pairs = zip(observations.runs[:, 0], observations.outputs[:, 0], strict=True)
-        return [outputs.tobytes() if run["end"] == End.RETURN else None for run, outputs in pairs]
+    def _stimulus(self, inputs: Mapping[str, bytes] | None) -> Stimulus:
+        """Each query finds another random tape, as on a device."""
+        for name in inputs or ():
+            if name not in self._chosen:
+                raise InputError(f'the attack sets "{name}", which is not in [attack] chosen.')
+        self._queries += 1
+        stimulus = self._plan.changed(self._plan.stimuli[0], "the attack's input", inputs or {})
+        return replace(stimulus, tape=self._queries)
+
+    def _outputs(self, found: Observations) -> list[Mapping[str, bytes] | None]:
+        """A device that crashes or hangs sends nothing, whatever its RAM holds."""
+        self.runs += len(found.runs)
+        return [
+            self._plan.outputs.split(outputs.tobytes()) if run["end"] < End.HANG else None
+            for run, outputs in zip(found.runs[:, 0], found.outputs[:, 0], strict=True)
+        ]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...contracts.errors import EngineError
 from ...contracts.faults import Faults
 from ...contracts.job import Stimulus
-from ...contracts.observations import End, Observations, Shortcut
+from ...contracts.observations import COMPARED, End, Observations, Shortcut
 from ...contracts.roles import Executor
 
 _STEPS_PER_KIND = 1_000_000
@@ -18,17 +18,16 @@ _LEAST, _MOST = 2, 256
 
 
 class CrossCheck:
-    def __init__(
-        self, fast: Executor, reference: Executor, stimuli: Sequence[Stimulus], seed: int
-    ) -> None:
-        """Compares the fault-free runs at once."""
-        self._reference, self._seed = reference, seed
-        golden = fast.golden(stimuli)
-        _compare(["no fault"], stimuli, golden, reference.golden(stimuli))
-        for stimulus in stimuli:
-            if not np.array_equal(fast.trace(stimulus), reference.trace(stimulus)):
+    def __init__(self, fast: Executor, reference: Executor, seed: int) -> None:
+        self._fast, self._reference, self._seed = fast, reference, seed
+
+    def compare_clean_runs(self, stimuli: Sequence[Stimulus]) -> None:
+        golden = self._fast.golden(stimuli)
+        _compare(["no fault"], stimuli, golden, self._reference.golden(stimuli))
+        for stimulus, steps in zip(stimuli, golden.runs["steps"][0], strict=True):
+            fast, reference = self._fast.trace(stimulus), self._reference.trace(stimulus)
+            if not np.array_equal(fast[:steps], reference[:steps]):
                 raise _disagreement(f"the path with no fault, from the {stimulus.start} start")
-        self._quota = int(np.clip(_STEPS_PER_KIND // golden.runs["steps"].max(), _LEAST, _MOST))
 
     def verify(
         self,
@@ -38,16 +37,19 @@ class CrossCheck:
         exploitable: NDArray[np.bool_],
     ) -> int:
         """Returns how many runs it has repeated. `exploitable` is fault by stimulus."""
-        first = faults[0, 0]
+        first, steps = faults[0, 0], int(self._fast.golden(stimuli).runs["steps"].max())
+        few = max(_LEAST, min(_STEPS_PER_KIND // (steps + 1), _MOST))
         rng = np.random.default_rng([self._seed, int(first["address"]), int(first["visit"])])
         kinds = found.runs["shortcut"].astype(np.int64) * len(End) + found.runs["end"]
-        chosen = _some_of_each(kinds.ravel(), self._quota, rng).reshape(kinds.shape)
+        chosen = _some_of_each(kinds.ravel(), few, rng).reshape(kinds.shape)
         addresses = np.broadcast_to(faults["address"][:, :1], kinds.shape)[exploitable]
-        quota = len(addresses) if len(addresses) <= _MANY_EXPLOITABLE else self._quota
+        quota = len(addresses) if len(addresses) <= _MANY_EXPLOITABLE else few
         chosen[exploitable] |= _some_of_each(addresses.astype(np.int64), quota, rng)
+        chosen &= found.runs["shortcut"] != Shortcut.FALLBACK
         for column, stimulus in enumerate(stimuli):
             rows = chosen[:, column]
-            own = Observations(found.runs[rows, column, None], found.outputs[rows, column, None])
+            at = rows, column, None
+            own = Observations(found.runs[at], found.outputs[at], found.landings[at])
             names = [f"the fault {fault}" for fault in faults[rows].tolist()]
             _compare(names, [stimulus], own, self._reference.run(faults[rows], [stimulus]))
         return int(chosen.sum())
@@ -67,7 +69,8 @@ def _compare(
     faults: Sequence[str], stimuli: Sequence[Stimulus], fast: Observations, reference: Observations
 ) -> None:
     wrong = np.any(fast.outputs != reference.outputs, axis=2)
-    for field in ("end", "address", "steps", "cycles"):
+    wrong |= np.any(fast.landings != reference.landings, axis=2)
+    for field in COMPARED:
         wrong |= fast.runs[field] != reference.runs[field]
     if wrong.any():
         row, column = map(int, np.argwhere(wrong)[0])

@@ -1,41 +1,44 @@
 """Picks the engine for a plan, and cross-checks it if it is the fast one."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...contracts.faults import Faults
-from ...contracts.job import Stimulus
-from ...contracts.observations import Observations
+from ...contracts.job import Job, Stimulus
+from ...contracts.observations import Observations, Shortcut
 from ...contracts.roles import Executor
 from ...emulator.executor import Emulator
-from ...emulator.fast.engine import FAST_CORES, FastEngine
+from ...emulator.fast.engine import FastEngine
 from ...emulator.reference.engine import ReferenceEngine
-from . import names
 from .cross_check import CrossCheck
 from .options import Options
-from .plan import Plan
+from .plan.plan import Plan
+
+_CHECK_EVERY = 32
+"""Of the further lists that an oracle or an attack asks for. Each costs a fault-free run too."""
+
+
+def plain_executor(job: Job) -> Executor:
+    """For a look at fault-free runs, which decides no verdict."""
+    return Emulator(job, FastEngine(job, 1, ReferenceEngine(job, 1)))
 
 
 class Engines:
-    def __init__(self, plan: Plan, options: Options, report: Callable[[float], None]) -> None:
-        job, locate = plan.job, partial(names.describe, plan.image)
-        self.name = options.engine or "fast"
-        self.notes: list[str] = []
-        if self.name == "fast" and job.chip.core not in FAST_CORES:
-            self.name = "reference"
-            self.notes.append(
-                f"The fast engine has no {job.chip.core}, so the reference engine ran."
-            )
+    def __init__(
+        self, plan: Plan, options: Options, report: Callable[[float], None] = lambda _: None
+    ) -> None:
+        job, self.name = plan.job, options.engine or "fast"
         reference = ReferenceEngine(job, options.workers)
-        engine = FastEngine(job, options.workers) if self.name == "fast" else reference
-        self.executor: Executor = Emulator(job, engine, locate, report)
+        engine = FastEngine(job, options.workers, reference) if self.name == "fast" else reference
+        self.executor: Executor = Emulator(job, engine, report)
+        self._counts, self._further = Counter[str](), 0
         self._cross_check = None
         if engine is not reference:
-            judge = Emulator(job, reference, locate)
-            self._cross_check = CrossCheck(self.executor, judge, plan.stimuli, plan.seed)
+            self._cross_check = CrossCheck(self.executor, Emulator(job, reference), plan.seed)
+            self._cross_check.compare_clean_runs(plan.stimuli)
 
     def verify(
         self,
@@ -43,8 +46,29 @@ class Engines:
         stimuli: Sequence[Stimulus],
         found: Observations,
         exploitable: NDArray[np.bool_],
-    ) -> int:
-        """Returns how many of the runs were repeated on the other engine."""
-        if self._cross_check is None:
-            return 0
-        return self._cross_check.verify(faults, stimuli, found, exploitable)
+    ) -> None:
+        """For the runs of a shard. `exploitable` is fault by stimulus."""
+        if self._cross_check:
+            self._counts["cross_checked"] += self._cross_check.verify(
+                faults, stimuli, found, exploitable
+            )
+            fell_back = np.any(found.runs["shortcut"] == Shortcut.FALLBACK, axis=1)
+            self._counts["fallbacks"] += int(fell_back.sum())
+
+    def run_further(self, faults: Faults | None, stimulus: Stimulus) -> Observations:
+        """Runs that an oracle or an attack asks for. With None, the fault-free one."""
+        executor, stimuli = self.executor, [stimulus]
+        found = executor.golden(stimuli) if faults is None else executor.run(faults, stimuli)
+        if self._cross_check and faults is not None and len(faults):
+            if self._further % _CHECK_EVERY == 0:
+                none = np.zeros(found.runs.shape, np.bool_)
+                self._counts["cross_checked"] += self._cross_check.verify(
+                    faults, stimuli, found, none
+                )
+            self._further += 1
+        return found
+
+    def take_counts(self) -> Counter[str]:
+        """What has happened since the last call."""
+        counts, self._counts, self._further = self._counts, Counter[str](), 0
+        return counts

@@ -1,45 +1,62 @@
 """Gives each run its outcome."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contracts.errors import InputError
+from ...contracts.faults import Faults
 from ...contracts.observations import End, Observations, Outcome
-from .plan import Plan
+from .engines import Engines
+from .plan.plan import Plan
+from .runs import StimulusRuns
 
 
 class Judge:
-    def __init__(self, plan: Plan, ends: Mapping[str, str], golden: Observations) -> None:
-        """`ends` has the outcome of each end, by its name."""
-        self._plan, self._ends, self._golden = plan, ends, golden
-        for stimulus, outcome in zip(plan.stimuli, self.outcomes(golden)[0], strict=True):
-            if outcome == Outcome.EXPLOITABLE:
-                raise InputError(
-                    f"the run is exploitable with no fault, from the {stimulus.start} start, so"
-                    " every fault would be. Give inputs that the firmware should refuse, or correct"
-                    " the oracle."
-                )
+    def __init__(self, plan: Plan, engines: Engines) -> None:
+        self._plan, self._engines = plan, engines
+        self.golden = engines.executor.golden(plan.stimuli)
 
-    def outcomes(self, observations: Observations) -> NDArray[np.uint8]:
+    def exploitable_with_no_fault(self) -> list[str]:
+        """The starts from which it is."""
+        outcomes = self.outcomes(None, self.golden)[0]
+        pairs = zip(self._plan.stimuli, outcomes, strict=True)
+        return [stimulus.start for stimulus, outcome in pairs if outcome == Outcome.EXPLOITABLE]
+
+    def outcomes(self, faults: Faults | None, found: Observations) -> NDArray[np.uint8]:
         """`Outcome` values: fault by stimulus."""
-        runs, golden = observations.runs, self._golden
+        columns = [
+            self._outcomes(
+                StimulusRuns(
+                    self._plan,
+                    self._engines,
+                    stimulus,
+                    faults,
+                    found.runs[:, at],
+                    found.outputs[:, at],
+                ),
+                at,
+            )
+            for at, stimulus in enumerate(self._plan.stimuli)
+        ]
+        return np.stack(columns, axis=1).astype(np.uint8)
 
-        def reached(outcome: str) -> NDArray[np.bool_]:
-            ends = [end.address for end in self._plan.job.ends if self._ends[end.name] == outcome]
-            return (runs["end"] == End.REACHED) & np.isin(runs["address"], ends)
+    def _outcomes(self, runs: StimulusRuns, column: int) -> NDArray[np.int64]:
+        plan, records = self._plan, runs.records
+        ends = records["end"]
 
-        exploitable = reached("exploitable")
-        if self._plan.oracle:
-            exploitable |= self._plan.oracle.judge(observations)
-        changed = np.any(observations.outputs != golden.outputs, axis=2)
+        def judged(outcome: str) -> NDArray[np.bool_]:
+            stops = [
+                end.address for end in plan.job.ends if plan.campaign.call.ends[end.name] == outcome
+            ]
+            reached = (ends == End.REACHED) & np.isin(records["address"], stops)
+            oracle = plan.exploitable if outcome == "exploitable" else plan.detected
+            return reached | oracle(runs) if oracle else reached
+
+        changed = np.any(runs.outputs != self.golden.outputs[0, column], axis=1)
         conditions = {
-            Outcome.EXPLOITABLE: exploitable,
-            Outcome.DETECTED: reached("detected"),
-            Outcome.CRASH: runs["end"] > End.HANG,
-            Outcome.HANG: runs["end"] == End.HANG,
-            Outcome.CORRUPTED: changed | (runs["end"] != golden.runs["end"]),
+            Outcome.EXPLOITABLE: judged("exploitable"),
+            Outcome.DETECTED: judged("detected") | (records["alarmed"] != 0),
+            Outcome.CRASH: ends > End.HANG,
+            Outcome.HANG: ~runs.finished,
+            Outcome.CORRUPTED: changed | (ends != self.golden.runs["end"][0, column]),
         }
-        gravest = np.select(list(conditions.values()), list(conditions), Outcome.NO_EFFECT)
-        return gravest.astype(np.uint8)
+        return np.select(list(conditions.values()), list(conditions), Outcome.NO_EFFECT)

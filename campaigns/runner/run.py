@@ -6,22 +6,20 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from ...contracts.errors import InputError
+from ...contracts.errors import CleanRunError, InputError
 from ...contracts.observations import Outcome
 from ...results.store import Manifest, Store
-from ...results.summary import Summary
-from ...results.tally import Tally
+from ...results.summary import FindingsAre, Summary
+from ...results.tally import Tally, numbers_with
 from ..format.reader import CampaignFile
 from .attack import mount
-from .effects import actions
-from .engines import Engines
-from .fault_list import FaultList
-from .judge import Judge
+from .clean_run import explain
+from .faults.redundant import Redundant
 from .options import Options
-from .plan import make_plan
-from .sites import SiteFinder
+from .prepare import prepare
 from .summarise import summarise
 from .table import make_table
 
@@ -38,17 +36,18 @@ class Run:
         """Finds all bad input, and stores nothing yet."""
         self.file, self._every = file, options.every
         self._running: tuple[range, Progress] | None = None
+        self._findings_are: FindingsAre = (
+            "exploitable" if file.campaign.decides_exploitable else "corrupted"
+        )
         try:
-            self._plan = make_plan(file, options.target, options.seed)
-            self._engines = Engines(self._plan, options, self._report)
-            golden = self._engines.executor.golden(self._plan.stimuli)
-            self._judge = Judge(self._plan, file.campaign.call.ends, golden)
-            self._faults = self._list_faults()
+            self._ready = ready = prepare(file, options, self._report)
         except InputError as error:
             raise InputError(f"{file.path.name}: {error}") from error
-        size = min(_SHARD_FAULTS[self._engines.name], _SHARD_BYTES // (golden.outputs.size + 1))
+        size = min(
+            _SHARD_FAULTS[ready.engines.name], _SHARD_BYTES // (ready.judge.golden.outputs.size + 1)
+        )
         self.manifest = Manifest(
-            campaign=file.name, identity=self._identity(), faults=len(self._faults), shard_size=size
+            campaign=file.name, identity=self._identity(), faults=len(ready.faults), shard_size=size
         )
 
     @property
@@ -58,58 +57,60 @@ class Run:
 
     def execute(self, folder: Path, progress: Progress = lambda _: None) -> Summary:
         """Runs the shards that `folder` lacks."""
-        tally = Tally("exploitable" if self.file.campaign.decides_exploitable else "corrupted")
-        with Store.claim(folder, self.manifest) as store:
-            for shard in store.manifest.shards():
-                self._running = shard, progress
-                stored = store.find(shard)
-                tally.add(self._run_shard(store, shard) if stored is None else stored)
-                progress(shard.stop)
-            self._running = None
-            recovery = mount(self._plan, self._engines, self._faults, store.manifest.shards())
-            summary = summarise(self.file, self._plan, self._engines, self._faults, tally, recovery)
-            store.finish(summary)
+        try:
+            with Store.claim(folder, self.manifest) as store:
+                tally = self._sweep(store, progress)
+                recovery = mount(self._ready.plan, self._ready.engines, self._ready.faults)
+                summary = summarise(self.file, self._ready, tally, recovery)
+                store.finish(summary)
+        except CleanRunError as error:  # on inputs that an oracle or an attack has chosen
+            raise explain(self._ready.plan.image, error) from error
         return summary
 
-    def _run_shard(self, store: Store, shard: range) -> pa.Table:
+    def _sweep(self, store: Store, progress: Progress) -> Tally:
+        tally, redundant, faults = Tally(self._findings_are), Redundant(), self._ready.faults
+        for shard in store.manifest.shards():
+            self._running = shard, progress
+            if (rows := store.find(shard)) is None:
+                rows = self._run_shard(store, shard, redundant)
+            elif faults.order > 1:
+                numbers = numbers_with(rows, self._findings_are)
+                redundant.learn(faults.batch(numbers), np.ones(len(numbers), np.bool_))
+            tally.add(rows)
+            progress(shard.stop)
+        self._running = None
+        return tally
+
+    def _run_shard(self, store: Store, shard: range, redundant: Redundant) -> pa.Table:
         """It is cross-checked before it is stored, so that a resumed run can trust it."""
-        batch, stimuli = self._faults.batch(shard), self._plan.stimuli
-        found = self._engines.executor.run(batch.faults, stimuli)
-        outcomes = self._judge.outcomes(found)
-        checked = self._engines.verify(
-            batch.faults, stimuli, found, outcomes == Outcome.EXPLOITABLE
-        )
-        rows = make_table(self._plan, self._faults.actions, batch, found, outcomes)
-        return store.add(shard, rows, checked)
+        plan, engines, faults = self._ready.plan, self._ready.engines, self._ready.faults
+        batch = faults.batch(np.arange(shard.start, shard.stop))
+        engines.take_counts()
+        found = engines.executor.run(batch.faults, plan.stimuli)
+        self._running = None
+        outcomes = self._ready.judge.outcomes(batch.faults, found)
+        engines.verify(batch.faults, plan.stimuli, found, outcomes == Outcome.EXPLOITABLE)
+        rows = make_table(plan, faults.actions, batch, found, outcomes)
+        if faults.order > 1:
+            redundant.learn(batch, outcomes.min(axis=1) == Outcome[self._findings_are.upper()])
+            rows = rows.filter(pa.array(~redundant.among(batch, found, outcomes.argmin(axis=1))))
+        return store.add(shard, rows, engines.take_counts())
 
     def _report(self, share: float) -> None:
         if self._running:
             shard, progress = self._running
             progress(shard.start + share * len(shard))
 
-    def _list_faults(self) -> FaultList:
-        image, executor = self._plan.image, self._engines.executor
-        finder = SiteFinder(image, [executor.trace(stimulus) for stimulus in self._plan.stimuli])
-        places = {f"[[faults]] {n}": table for n, table in enumerate(self.file.campaign.faults, 1)}
-        tables = [
-            (finder.select(at, table), actions(image, at, table)) for at, table in places.items()
-        ]
-        faults = FaultList(tables, self._every, self._plan.seed)
-        if not len(faults):
-            raise InputError(
-                f"--every {self._every} leaves none of the {faults.possible:,} faults."
-            )
-        return faults
-
     def _identity(self) -> dict[str, str]:
         elsewhere_or_idle = {"description", "target", "seed", "firmware", "expect"}
         campaign = self.file.campaign.model_dump(exclude=elsewhere_or_idle, exclude_defaults=True)
         return {
             "campaign file": _digest(campaign),
-            "firmware": self._plan.image.sha256,
-            "target": self._plan.target,
-            "seed": str(self._plan.seed),
-            "engine": self._engines.name,
+            "firmware": self._ready.plan.image.sha256,
+            "target": self._ready.plan.target,
+            "chip or Python files": self._ready.plan.other_files,
+            "seed": str(self._ready.plan.seed),
+            "engine": self._ready.engines.name,
             "value of --every": str(self._every),
             "version of faultlab": importlib.metadata.version("faultlab"),
         }

@@ -4,25 +4,26 @@ from functools import cache, partial
 from pathlib import Path
 
 from ...contracts.faults import Effect
+from ...contracts.observations import Observations
 from ...emulator.image.cores import CORES
 from ...emulator.image.disassembly import disassemble
 from ...results.gate import broken_expectations
 from ...results.summary import Coverage, Golden, Recovery, Summary
 from ...results.tally import Tally
 from ..format.reader import CampaignFile
-from .engines import Engines
-from .fault_list import FaultList
-from .plan import Plan
+from .plan.plan import Plan
+from .prepare import Prepared
+
+_INLINED_STUB = (
+    'The stub "{}" has inlined copies, with no call to replace. They ran as they are, and the'
+    " unmapped registers that they read were random."
+)
 
 
 def summarise(
-    file: CampaignFile,
-    plan: Plan,
-    engines: Engines,
-    faults: FaultList,
-    tally: Tally,
-    recovery: Recovery | None,
+    file: CampaignFile, ready: Prepared, tally: Tally, recovery: Recovery | None
 ) -> Summary:
+    plan, faults = ready.plan, ready.faults
     expect = file.campaign.expect
 
     @cache
@@ -38,36 +39,34 @@ def summarise(
         firmware=plan.image.name,
         function=plan.job.entry.name,
         seed=plan.seed,
-        engine=engines.name,
-        golden=_golden(plan, engines),
+        engine=ready.engines.name,
+        golden=_golden(plan, ready.judge.golden),
         faults=tally.outcomes.total(),
         coverage=Coverage(
             possible=faults.possible,
+            left_out=tally.counts["left_out"],
             stimuli=[stimulus.start for stimulus in plan.stimuli],
             random_values=any(action.effect == Effect.RANDOM for action in faults.actions),
         ),
-        cross_checked=tally.cross_checked,
+        cross_checked=tally.counts["cross_checked"],
+        fallbacks=tally.counts["fallbacks"],
         outcomes=tally.outcomes,
         findings_are=tally.findings_are,
         findings=tally.findings(partial(disassemble, plan.image), source_text),
         recovery=recovery,
         expectations=len(expect.model_fields_set),
         broken=broken_expectations(expect.maxima, expect.recovered, tally.outcomes, recovery),
-        notes=engines.notes,
+        notes=[*faults.notes, *map(_INLINED_STUB.format, plan.stubs.inlined)],
     )
 
 
-def _golden(plan: Plan, engines: Engines) -> Golden:
-    golden = engines.executor.golden(plan.stimuli[:1])
-    rest = golden.outputs.tobytes()
-    outputs: dict[str, str] = {}
-    for name, (_, size) in plan.job.outputs:
-        outputs[name], rest = rest[:size].hex(), rest[size:]
+def _golden(plan: Plan, golden: Observations) -> Golden:
+    outputs = plan.outputs.split(golden.outputs[0, 0].tobytes())
     return Golden(
         steps=int(golden.runs["steps"][0, 0]),
         cycles=int(golden.runs["cycles"][0, 0]),
         cycles_are_exact=CORES[plan.job.chip.core].cycles_are_exact,
-        outputs=outputs,
+        outputs={name: value.hex() for name, value in outputs.items()},
     )
 
 

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from ...contracts.faults import Effect, Space
 from ...contracts.observations import End, Observations, Outcome
+from ...contracts.roles import RETURN
 from ...results import rows
-from .effects import Action
-from .fault_list import Batch
-from .plan import Plan
+from .faults.effects import Action
+from .faults.fault_list import Batch
+from .plan import names
+from .plan.plan import Plan
 
 _Indices = NDArray[np.integer[Any]]
 
@@ -41,16 +43,18 @@ def make_table(
         observations.outputs[gravest],
         batch.faults[:, 0],
     )
+    first = batch.actions[:, 0]
     columns: dict[str, Any] = {
-        "fault": np.arange(batch.numbers.start, batch.numbers.stop),
+        "fault": batch.numbers,
         "step": batch.steps,
         "address": strikes["address"],
         "visit": strikes["visit"],
-        "model": _words([action.effect.name.lower() for action in actions], batch.actions),
-        "target": _words([action.target for action in actions], batch.actions),
-        "bit": _numbers([action.bit for action in actions], batch.actions),
-        "width": _numbers([action.width for action in actions], batch.actions),
+        "model": _words([action.model for action in actions], first),
+        "target": _words([action.target for action in actions], first),
+        "bit": _numbers([action.bit for action in actions], first),
+        "width": _numbers([action.width for action in actions], first),
         "value": _values(strikes),
+        "later": _later(actions, batch, observations.landings[gravest]),
         "outcome": _words([outcome.name.lower() for outcome in Outcome], outcomes[gravest]),
         **_endings(plan, runs),
         "stimulus": _words([stimulus.start for stimulus in plan.stimuli], gravest[1]),
@@ -58,18 +62,48 @@ def make_table(
         "cycles": runs["cycles"],
         **_places(plan, strikes["address"]),
     }
-    for name, (_, size) in plan.job.outputs:
-        data, outputs = pa.py_buffer(outputs[:, :size].tobytes()), outputs[:, size:]
-        columns[rows.OUTPUT_PREFIX + name] = pa.Array.from_buffers(
-            pa.binary(size), len(runs), [None, data]
+    sizes = {name: part.stop - part.start for name, part in plan.outputs.slices.items()}
+    schema = rows.schema(sizes)
+    for name, part in plan.outputs.slices.items():
+        present = np.packbits((runs["end"] == End.RETURN) | (name != RETURN), bitorder="little")
+        buffers = [pa.py_buffer(array.tobytes()) for array in (present, outputs[:, part])]
+        column = rows.OUTPUT_PREFIX + name
+        columns[column] = pa.Array.from_buffers(
+            cast("pa.DataType", schema.field(column).type), len(runs), [*buffers]
         )
-    return pa.table(columns, rows.schema(plan.job.outputs))
+    return pa.table(columns, schema)
+
+
+def _later(actions: Sequence[Action], batch: Batch, landings: NDArray[np.void]) -> "pa.Array[Any]":
+    """The strikes after the first, in words."""
+    if not landings.shape[1]:
+        return _words([None], np.zeros(len(landings), np.intp))
+    addresses = np.where(landings["visit"] > 0, landings["address"].astype(np.int64), -1)
+    facts = np.stack([batch.actions[:, 1:], batch.faults["visit"][:, 1:], addresses], axis=2)
+    distinct, indices = np.unique(facts, axis=0, return_inverse=True)
+
+    def describe(index: int, gap: int, address: int) -> str:
+        action = actions[index]
+        bit = f" bit {action.bit}" if action.bit or action.width == 1 else ""
+        place = f"at {address:#x}" if address >= 0 else "never"
+        return f"{action.model} {action.target or ''}".strip() + f"{bit} {gap} steps later, {place}"
+
+    faults: list[list[list[int]]] = distinct.tolist()
+    words = [
+        "; ".join(describe(*strike) for strike in fault if strike[0] >= 0) or None
+        for fault in faults
+    ]
+    return _words(words, indices.ravel())
 
 
 def _values(strikes: NDArray[np.void]) -> "pa.Array[Any]":
     """The random bits, in their places in the register or in the first eight struck bytes."""
     ones_in_bytes = np.array([int("01" * length or "0", 16) for length in range(9)], np.uint64)
-    spread = np.where(strikes["space"] == Space.MEMORY, np.minimum(strikes["length"], 8), 1)
+    spread = np.where(
+        np.isin(strikes["space"], [Space.MEMORY, Space.FRAME, Space.STORED]),
+        np.minimum(strikes["length"], 8),
+        1,
+    )
     values = strikes["noise"] & strikes["mask"] * ones_in_bytes[spread]
     return pa.array(values, mask=strikes["effect"] != Effect.RANDOM)
 
@@ -78,7 +112,7 @@ def _endings(plan: Plan, runs: NDArray[np.void]) -> dict[str, Any]:
     ends = [end.name.lower() if end <= End.HANG else "crash" for end in End]
     causes = [end.name.lower() if end > End.HANG else None for end in End]
     cause = runs["end"].astype(np.intp)
-    for name, address in plan.job.ends:
+    for name, address, _ in plan.job.ends:
         cause[(runs["end"] == End.REACHED) & (runs["address"] == address)] = len(causes)
         causes.append(name)
     return {"end": _words(ends, runs["end"]), "cause": _words(causes, cause)}
@@ -87,7 +121,7 @@ def _endings(plan: Plan, runs: NDArray[np.void]) -> dict[str, Any]:
 def _places(plan: Plan, addresses: NDArray[np.uint32]) -> dict[str, Any]:
     distinct, indices = np.unique(addresses, return_inverse=True)
     lines = [plan.image.lines.at(address) for address in distinct.tolist()]
-    functions = [plan.image.symbols.function_at(address) for address in distinct.tolist()]
+    functions = [names.function_at(plan.image, address) for address in distinct.tolist()]
     return {
         "function": _words(functions, indices),
         "file": _words([line.path if line else None for line in lines], indices),

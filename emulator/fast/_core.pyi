@@ -1,41 +1,53 @@
 from collections.abc import Callable, Sequence
+from typing import TypedDict
 
 _Spans = Sequence[tuple[int, int]]
 
-class Core:
-    """A chip with its firmware. `ram` lists the writable regions, the main one first."""
+class _Layout(TypedDict):
+    """As in a job."""
 
-    def __init__(
-        self,
-        core: str,
-        flash: bytes,
-        flash_starts: Sequence[int],
-        ram: _Spans,
-        return_address: int,
-        ends: Sequence[int],
-        threads: int,
-    ) -> None: ...
+    core: str
+    flash: bytes
+    flash_starts: Sequence[int]
+    ram: _Spans
+    io: _Spans
+    devices: Sequence[tuple[int, int, int | None]]
+    stubs: bytes
+    return_address: int
+    ends: Sequence[tuple[int, bool]]
+    outputs: _Spans
+    result: tuple[int, int]
+    variables: _Spans
+
+class Core:
+    """A chip with its firmware."""
+
+    def __init__(self, layout: _Layout, threads: int) -> None: ...
 
 class Call:
-    """Runs a call with no fault. `inputs` and `variables` are hints, and change no result."""
+    """Runs a call with no fault. `inputs` is a hint, and changes no result."""
 
     def __init__(
         self,
         core: Core,
         registers: Sequence[int],
         ram: bytes,
-        outputs: _Spans,
+        tape: int,
         inputs: _Spans,
-        variables: _Spans,
         budget: int,
     ) -> None: ...
-    def golden(self) -> tuple[bytes, bytes]:
-        """Its `RUN` record, and the RAM after it."""
+    def golden(self) -> tuple[bytes, bytes, bytes]:
+        """Its `RUN` record, its outputs, and the RAM after it."""
 
     def addresses(self) -> bytes:
         """32 bits for each of its steps."""
 
     def sweep(
         self, strikes: bytes, strikes_per_fault: int, budget: int, report: Callable[[int], None]
-    ) -> tuple[bytes, bytes]:
-        """A `RUN` record for each fault, and all their outputs end to end."""
+    ) -> list[bytes]:
+        """The `RUN` records, the outputs and the `LANDING` records."""
+
+def inspect(
+    core: str, flash_size: int, code: tuple[int, int]
+) -> tuple[int, bool, bool, bool, list[int], list[int]]:
+    """The fields of `instructions.Instruction`, from two half-words of code."""

@@ -1,49 +1,86 @@
-"""Hands a job to the Rust core."""
+"""Hands a job to the Rust core, and the runs that it cannot make to another engine."""
+
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...contracts.faults import Faults
 from ...contracts.job import Job
-from ...contracts.observations import RUN
-from ..engine import Report
+from ...contracts.observations import LANDING, RUN, End, Shortcut
+from .. import wire
+from ..engine import Call, Clean, Engine, Report, Swept
 from ..image.cores import return_address
-from ..image.start import Start, writable
+from ..image.start import Start
 from . import _core  # pyright: ignore[reportMissingModuleSource]
 
 FAST_CORES = frozenset({"cortex-m0", "avr", "xmega"})
 
+_LACKING = max(End) + 1
+"""How the core ends a run that it cannot make."""
+
 
 class FastEngine:
-    def __init__(self, job: Job, threads: int) -> None:
-        self._job = job
+    def __init__(self, job: Job, threads: int, fallback: Engine) -> None:
+        chip, self._fallback = job.chip, fallback
         self._core = _core.Core(
-            job.chip.core,
-            job.flash,
-            job.chip.flash_starts,
-            writable(job.chip),
-            return_address(job),
-            [end.address for end in job.ends],
+            {
+                "core": chip.core,
+                "flash": job.flash,
+                "flash_starts": chip.flash_starts,
+                "ram": chip.ram,
+                "io": chip.io,
+                "devices": [(span.address, span.size, value) for span, value in chip.devices],
+                "stubs": wire.stubs(job),
+                "return_address": return_address(job),
+                "ends": [(end.address, end.loops) for end in job.ends],
+                "outputs": [output.span for output in job.outputs],
+                "result": job.result,
+                "variables": job.variables,
+            },
             threads,
         )
 
-    def call(self, start: Start, budget: int) -> "_Call":
-        outputs = [output.span for output in self._job.outputs]
-        hints = start.inputs, self._job.variables
-        return _Call(_core.Call(self._core, start.registers, start.ram, outputs, *hints, budget))
+    def call(self, start: Start, budget: int) -> Call:
+        native = _core.Call(
+            self._core, start.registers, start.ram, start.tape, start.inputs, budget
+        )
+        return _Call(native, cache(partial(self._fallback.call, start, budget)))
 
 
 class _Call:
-    def __init__(self, call: _core.Call) -> None:
-        self._call = call
-        run, self.ram = call.golden()
-        self.run: np.void = np.frombuffer(run, RUN)[0]
+    def __init__(self, native: _core.Call, fallback: Callable[[], Call]) -> None:
+        self._native, self._fallback = native, fallback
+        run, outputs, ram = native.golden()
+        self.clean = Clean(np.frombuffer(run, RUN)[0], outputs, ram)
+        self._lacking = self.clean.run["end"] == _LACKING
+        if self._lacking:
+            self.clean = fallback().clean
 
     def trace(self) -> NDArray[np.uint32]:
-        return np.frombuffer(self._call.addresses(), np.uint32)
+        if self._lacking:
+            return self._fallback().trace()
+        return np.frombuffer(self._native.addresses(), np.uint32)
 
-    def sweep(
-        self, faults: Faults, budget: int, report: Report
-    ) -> tuple[NDArray[np.void], NDArray[np.uint8]]:
-        runs, outputs = self._call.sweep(faults.tobytes(), faults.shape[1], budget, report)
-        return np.frombuffer(runs, RUN), np.frombuffer(outputs, np.uint8)
+    def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
+        if self._lacking:
+            return self._fall_back(faults, budget, report)
+        count, strikes = faults.shape
+        runs, outputs, landings = map(
+            bytearray, self._native.sweep(faults.tobytes(), strikes, budget, report)
+        )
+        swept = Swept(
+            np.frombuffer(runs, RUN),
+            np.frombuffer(outputs, np.uint8).reshape(count, len(self.clean.outputs)),
+            np.frombuffer(landings, LANDING).reshape(count, strikes - 1),
+        )
+        if np.any(lacking := swept.runs["end"] == _LACKING):
+            again = self._fall_back(faults[lacking], budget, lambda _: None)
+            swept.runs[lacking], swept.outputs[lacking], swept.landings[lacking] = again
+        return swept
+
+    def _fall_back(self, faults: Faults, budget: int, report: Report) -> Swept:
+        swept = self._fallback().sweep(faults, budget, report)
+        swept.runs["shortcut"] = Shortcut.FALLBACK
+        return swept

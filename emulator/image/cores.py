@@ -6,6 +6,8 @@ from typing import Literal
 from ...contracts.job import Job
 
 ARM_RETURN_ADDRESS = 0x0FFF_FFFE
+PAGE = 1024
+"""Unicorn maps memory in pieces of this size."""
 _AVR_TWO_BYTE_PC = 0x2_0000
 """The largest flash that a two-byte return address covers."""
 

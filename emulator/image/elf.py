@@ -15,8 +15,11 @@ from ...contracts.job import Chip, Contents, Span
 from ...targets import Memory, Target
 from .architecture import mismatch
 from .cores import CORES
+from .debug import Debug
 from .lines import Lines
 from .symbols import AVR_DATA_SPACE, Symbols
+
+MOST_BYTES = 256 << 20
 
 _ERASED = b"\xff"
 _AVR_EEPROM = 0x81_0000
@@ -34,6 +37,21 @@ class Image:
     data: tuple[Contents, ...]
     symbols: Symbols
     lines: Lines
+    debug: Debug
+    first_address: int
+    """Of what the file puts into flash. On ARM, the vector table is there."""
+
+    @property
+    def family(self) -> str:
+        return CORES[self.chip.core].family
+
+    def flash_offset(self, span: Span) -> int | None:
+        """Of a variable, or on ARM of code."""
+        address = span.address + (AVR_DATA_SPACE if self.family == "avr" else 0)
+        views = (Span(start, len(self.flash)) for start in self.chip.flash_starts)
+        return next(
+            (address - v.address for v in views if _holds(v, Span(address, span.size))), None
+        )
 
     def in_ram(self, span: Span) -> bool:
         return any(_holds(region, span) for region in self.chip.ram)
@@ -57,6 +75,11 @@ def _spans(regions: tuple[Memory, ...]) -> tuple[Span, ...]:
 
 def load(path: Path, target: Target) -> Image:
     try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(
+                f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MiB."
+                " Build it with less debug data, such as -g1."
+            )
         contents = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -84,6 +107,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
     family = CORES[target.core].family
     flash = bytearray(_ERASED * target.flash.size)
     data: list[Contents] = []
+    stored: list[int] = []
     for section, stored_at in _loaded_sections(elf):
         address, size = section["sh_addr"], section["sh_size"]
         if family == "avr" and address >= _AVR_EEPROM:
@@ -94,6 +118,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         for start in flash_starts:
             if stored_at is not None and _holds(Span(start, len(flash)), Span(stored_at, size)):
                 flash[stored_at - start : stored_at - start + size] = payload
+                stored.append(stored_at)
         span = Span(address - (AVR_DATA_SPACE if family == "avr" else 0), size)
         if any(_holds(region, span) for region in chip.ram):
             if stored_at is not None or not any(word in section.name for word in _NOT_CLEARED):
@@ -106,9 +131,13 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
                 f" the memory of {target.name}. Was it linked for another chip?"
             )
     symbols = Symbols(elf, family)
-    lines = Lines(elf, code_at_zero=symbols.function_at(0) is not None)
+    code_at_zero = symbols.function_at(0) is not None
+    lines = Lines(elf, code_at_zero=code_at_zero)
+    debug = Debug(elf, name, family, code_at_zero=code_at_zero)
     digest = hashlib.sha256(contents).hexdigest()
-    return Image(name, digest, chip, bytes(flash), tuple(data), symbols, lines)
+    return Image(
+        name, digest, chip, bytes(flash), tuple(data), symbols, lines, debug, min(stored, default=0)
+    )
 
 
 def _loaded_sections(elf: ELFFile) -> Iterator[tuple[Section, int | None]]:

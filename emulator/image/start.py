@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
-from ...contracts.job import Chip, Contents, Job, Span, Stimulus
+from ...contracts.job import Chip, Contents, Copy, Function, Input, Job, Span, Stimulus
 from .cores import CORES, avr_pc_bytes, return_address
 
 _AVR_INTERRUPT_FLAG = 0x80
@@ -29,9 +30,16 @@ class Ram:
     def read(self, span: Span) -> bytes:
         return bytes(self._contents[self._slice(span)])
 
-    def write(self, pieces: Iterable[Contents]) -> None:
-        for address, data in pieces:
+    def write(self, pieces: Iterable[Input]) -> None:
+        """Every copy is read before anything is written."""
+        for address, data in list(map(self._resolved, pieces)):
             self._contents[self._slice(Span(address, len(data)))] = data
+
+    def _resolved(self, piece: Input) -> Contents:
+        if not isinstance(piece, Copy):
+            return piece
+        pairs = zip_longest(self.read(piece.source), piece.xor, fillvalue=0)
+        return Contents(piece.address, bytes(byte ^ change for byte, change in pairs))
 
     def _slice(self, span: Span) -> slice:
         offset = 0
@@ -47,6 +55,8 @@ class Ram:
 class Start:
     registers: tuple[int, ...]
     ram: bytes
+    tape: int
+    """The seed of the random tape."""
     inputs: tuple[Span, ...]
     """What depends on the stimulus."""
 
@@ -65,20 +75,40 @@ def initial_ram(job: Job, stimulus: Stimulus) -> Ram:
     return ram
 
 
-def call_start(job: Job, stimulus: Stimulus, ram: Ram, entry: int) -> Start:
-    """Calls `entry` on `ram`, which holds the inputs already and may get the return address."""
+def call_start(job: Job, stimulus: Stimulus, ram: Ram, number: int) -> Start:
+    """The start of a set-up call by its number from 0, or of the faulted call after the last.
+
+    `ram` is as the calls before have left it, and gets the inputs and the stack.
+    """
+    faulted = number == len(job.setup)
+    function = job.entry if faulted else job.setup[number]
+    inputs = stimulus.inputs if faulted else stimulus.setup_inputs[number]
+    ram.write(inputs)
+    registers = _registers(job, stimulus, ram, function)
+    initial = initial_ram(job, stimulus)
+    varying = {
+        Span(piece.address, len(piece.data)) for piece in inputs if isinstance(piece, Contents)
+    }
+    varying.update(span for span in job.variables if ram.read(span) != initial.read(span))
+    tape = f"tape {stimulus.seed} {number} {stimulus.tape if faulted else 0}"
+    seed = int.from_bytes(hashlib.shake_128(tape.encode()).digest(8), "little")
+    return Start(registers, bytes(ram), seed, tuple(sorted(varying)))
+
+
+def _registers(job: Job, stimulus: Stimulus, ram: Ram, function: Function) -> tuple[int, ...]:
     core = CORES[job.chip.core]
     noise = np.frombuffer(_background(stimulus, "registers", 4 * len(core.registers)), "<u4")
     values = {r.name: int(value) & r.bits for r, value in zip(core.registers, noise, strict=True)}
-    top = sum(job.chip.ram[0]) - job.headroom
+    stack = function.stack
+    if core.family == "avr" and not job.from_reset:
+        stack = (return_address(job) // 2).to_bytes(avr_pc_bytes(len(job.flash)), "big") + stack
+    sp = sum(job.chip.ram[0]) - job.headroom - len(stack)
+    if stack:
+        ram.write([Contents(sp, stack)])
     if core.family == "arm":
-        values.update(pc=entry, sp=top, lr=return_address(job) | 1)
+        values.update(pc=function.address, sp=sp, lr=return_address(job) | 1)
     else:
-        pushed = (return_address(job) // 2).to_bytes(avr_pc_bytes(len(job.flash)), "big")
-        ram.write([Contents(top - len(pushed), pushed)])
-        values.update(pc=entry, sp=top - len(pushed) - 1, r1=0)
+        values.update(pc=function.address, sp=sp - 1, r1=0)
         values["sreg"] &= ~_AVR_INTERRUPT_FLAG
-    initial = initial_ram(job, stimulus)
-    inputs = {Span(address, len(data)) for address, data in stimulus.inputs}
-    inputs.update(span for span in job.variables if ram.read(span) != initial.read(span))
-    return Start(tuple(values.values()), bytes(ram), tuple(sorted(inputs)))
+    values.update((core.registers[number].name, value) for number, value in function.registers)
+    return tuple(values.values())

@@ -46,13 +46,11 @@ class Symbols:
         )
         return min(holders, default=(0, None))[1]
 
-    def copies(self, name: str) -> list[Span]:
-        """A function with the compiler's clones of it, such as `name.constprop.0`."""
-        return sorted(
-            {
-                span
-                for symbol, spans in self.functions.items()
-                if name in (symbol, symbol.partition(".")[0])
-                for span in spans
-            }
-        )
+    def copies(self, name: str) -> dict[Span, str]:
+        """A function and its clones, such as `name.constprop.0`, with their symbols."""
+        return {
+            span: symbol
+            for symbol, spans in sorted(self.functions.items())
+            if name in (symbol, symbol.partition(".")[0])
+            for span in spans
+        }

@@ -1,6 +1,7 @@
 """Hands a job to helper processes. `native/job.c` reads what this writes."""
 
 import subprocess
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from ...contracts.errors import EngineError
 from ...contracts.faults import STRIKE, Faults
-from ...contracts.job import Job
-from ...contracts.observations import RUN
-from ..engine import Report
-from ..image.cores import CORES, return_address
+from ...contracts.job import Chip, Job, Span
+from ...contracts.observations import LANDING, RUN
+from .. import wire
+from ..engine import Clean, Report, Swept
+from ..image.cores import CORES, PAGE, return_address
 from ..image.start import Start, writable
 from .helper import helper_for
 
@@ -27,19 +29,35 @@ def _sized(data: bytes) -> bytes:
     return len(data).to_bytes(4, "little") + data
 
 
-def _words(*values: int) -> bytes:
-    return _sized(np.array(values, "<u4").tobytes())
+def _words(records: Iterable[Iterable[int]]) -> bytes:
+    return _sized(np.array(list(chain.from_iterable(records)), "<u4").tobytes())
+
+
+def _windows(chip: Chip) -> list[Span]:
+    """Unicorn maps whole pages."""
+    windows: list[Span] = []
+    for address, size in sorted([*chip.io, *(device.span for device in chip.devices)]):
+        first, end = address - address % PAGE, address + size + -(address + size) % PAGE
+        if windows and first <= sum(windows[-1]):
+            first, end = windows[-1].address, max(end, sum(windows.pop()))
+        windows.append(Span(first, end - first))
+    return windows
 
 
 def request(job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS) -> bytes:
+    chip = job.chip
+    header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
     parts = (
-        _words(_CORE_NUMBERS[job.chip.core], return_address(job), budget, faults.shape[1]),
+        _words([header, job.result, divmod(start.tape, 2**32)[::-1]]),
         _sized(job.flash),
-        _words(*job.chip.flash_starts),
-        _words(*chain.from_iterable(writable(job.chip))),
-        _words(*(end.address for end in job.ends)),
-        _words(*chain.from_iterable(output.span for output in job.outputs)),
-        _words(*start.registers),
+        _words([chip.flash_starts]),
+        _words(writable(chip)),
+        _words(_windows(chip)),
+        _words((*span, value is None, value or 0) for span, value in chip.devices),
+        _words((end.address, end.loops) for end in job.ends),
+        _sized(wire.stubs(job)),
+        _words(output.span for output in job.outputs),
+        _words([start.registers]),
         _sized(start.ram),
         _sized(faults.tobytes()),
     )
@@ -49,18 +67,23 @@ def request(job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS) ->
 class ReferenceEngine:
     def __init__(self, job: Job, processes: int) -> None:
         self._job, self.processes = job, processes
-        self.output_size = sum(output.span.size for output in job.outputs)
+        self.output_size = job.output_size
         self._helper = helper_for(CORES[job.chip.core].family)
 
     def call(self, start: Start, budget: int) -> "_Call":
         return _Call(self, start, budget)
+
+    def row(self, faults: Faults) -> np.dtype[np.void]:
+        """The answer for one fault."""
+        outputs, landings = (np.uint8, (self.output_size,)), (LANDING, (faults.shape[1] - 1,))
+        return np.dtype([("run", RUN), ("outputs", outputs), ("landings", landings)])
 
     def ask(self, start: Start, budget: int, faults: Faults) -> bytes:
         """One run of the helper."""
         question = request(self._job, start, budget, faults)
         result = subprocess.run([self._helper], input=question, capture_output=True)
         if result.returncode:
-            done = len(result.stdout) // (RUN.itemsize + self.output_size)
+            done = len(result.stdout) // self.row(faults).itemsize
             culprit = f" at the fault {faults[done].tolist()}" if done < len(faults) else ""
             raise EngineError(
                 f"the reference engine ended with status {result.returncode}{culprit}."
@@ -73,16 +96,16 @@ class _Call:
     def __init__(self, engine: ReferenceEngine, start: Start, budget: int) -> None:
         self._engine, self._start = engine, start
         answer = engine.ask(start, budget, _NO_FAULTS)
-        self.run: np.void = np.frombuffer(answer, RUN, 1)[0]
-        self.ram = answer[RUN.itemsize : RUN.itemsize + len(start.ram)]
-        self._trace = np.frombuffer(answer, np.uint32, offset=RUN.itemsize + len(start.ram))
+        ram_at = RUN.itemsize + engine.output_size
+        trace_at = ram_at + len(start.ram)
+        run = np.frombuffer(answer, RUN, 1)[0]
+        self.clean = Clean(run, answer[RUN.itemsize : ram_at], answer[ram_at:trace_at])
+        self._trace = np.frombuffer(answer[trace_at:], np.uint32)
 
     def trace(self) -> NDArray[np.uint32]:
         return self._trace
 
-    def sweep(
-        self, faults: Faults, budget: int, report: Report
-    ) -> tuple[NDArray[np.void], NDArray[np.uint8]]:
+    def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
         engine = self._engine
         size = max(16, _STEPS_PER_PROCESS // (len(self._trace) + _STEPS_PER_RESTORE))
         size = min(size, max(8, -(-len(faults) // engine.processes)))
@@ -96,6 +119,5 @@ class _Call:
                 report(min(len(answers) * size, len(faults)))
         finally:
             pool.shutdown(cancel_futures=True)
-        row = np.dtype([("run", RUN), ("outputs", np.uint8, (engine.output_size,))])
-        rows = np.frombuffer(b"".join(answers), row)
-        return rows["run"], rows["outputs"].ravel()
+        rows = np.frombuffer(bytearray().join(answers), engine.row(faults))
+        return Swept(rows["run"], rows["outputs"], rows["landings"])

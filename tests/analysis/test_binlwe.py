@@ -1,10 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultlab.analysis.inputs.seeded import random_input
+from faultlab.analysis.inputs.seeded import own_seed, random_bytes
 from faultlab.analysis.models import binlwe
 
 SEEDS = st.integers(0, 2**32)
+
+
+def random_input(seed, call, name, size):
+    return random_bytes(size, own_seed(seed, call, name))
 
 
 def keys(seed):

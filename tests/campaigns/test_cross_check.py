@@ -14,9 +14,9 @@ def spoil(monkeypatch, change):
     honest = engine._Call.sweep
 
     def sweep(self, faults, budget, report):
-        runs, outputs = (array.copy() for array in honest(self, faults, budget, report))
-        change(runs, outputs.reshape(len(runs), -1))
-        return runs, outputs
+        swept = honest(self, faults, budget, report)
+        change(swept.runs, swept.outputs)
+        return swept
 
     monkeypatch.setattr(engine._Call, "sweep", sweep)
 
@@ -43,4 +43,5 @@ def test_one_false_finding_is_caught_with_no_sample_at_all(monkeypatch, capsys):
 
     spoil(monkeypatch, change)
     monkeypatch.setattr(cross_check, "_MOST", 0)
+    monkeypatch.setattr(cross_check, "_LEAST", 0)
     assert command(capsys, "run", CASES / "pin-stm32f071.toml").status == 3

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from faultlab import api, targets
-from faultlab.analysis.inputs.seeded import random_input
+from faultlab.analysis.inputs.seeded import own_seed, random_bytes
 from faultlab.campaigns.format.reader import find
 from tests.support.campaigns import command, read_summary
 
@@ -11,7 +11,7 @@ NAME = "binlwe/plain/decrypt-key-recovery"
 
 def key_of(seed):
     """The firmware takes it from the second 32 bytes of its coins."""
-    return random_input(seed, "[[setup]] 1 inputs", "coins", 96)[32:64]
+    return random_bytes(96, own_seed(seed, "[[setup]] 1 inputs", "coins"))[32:64]
 
 
 @pytest.mark.parametrize("target", ["stm32f071", "atxmega128a1"])

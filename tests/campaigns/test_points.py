@@ -132,7 +132,7 @@ def test_a_hang_takes_the_whole_budget(budget, tmp_path):
 def test_code_that_only_the_random_start_reaches_is_faulted_too(tmp_path):
     source = """char out;
         __attribute__((noinline)) void rare(void) { out = 1; }
-        void entry(int unset) { if (unset) rare(); }"""
+        void entry(void) { int unset; asm volatile("" : "=r"(unset)); if (unset) rare(); }"""
     rest = '[call]\nfunction = "entry"\noutputs = "out"\n[[faults]]\nmodel = "skip"\n'
     rows = rows_of(campaign_for(tmp_path, "stm32f071", source, rest))
     assert ("rare", "corrupted") in {(row["function"], row["outcome"]) for row in rows}

@@ -52,8 +52,10 @@ def sweep_wildly(target, seeds, faults_each):
 @pytest.mark.parametrize("target", FAST_TARGETS)
 def test_engines_agree_on_wild_faults(target):
     ends, shortcuts = sweep_wildly(target, range(100, 110), 1500)
-    assert set(shortcuts) == set(Shortcut)
-    assert {End.RETURN, End.REACHED, End.HANG, End.READ, End.WRITE, End.UNDEFINED} <= set(ends)
+    assert set(shortcuts) >= set(Shortcut) - {Shortcut.FALLBACK}
+    assert {End.RETURN, End.REACHED, End.LOOP, End.HANG, End.READ, End.WRITE, End.UNDEFINED} <= set(
+        ends
+    )
 
 
 @pytest.mark.exhaustive

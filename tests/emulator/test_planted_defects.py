@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from faultlab.contracts.faults import Space
-from faultlab.emulator.executor import Emulator
 from faultlab.emulator.fast import engine
 from tests.support.build import assemble, job_of, stimulus_of
 from tests.support.engines import FAST_TARGETS, differing, emulators, wild_faults
@@ -22,11 +21,11 @@ CORE = Path(__file__).parents[2] / "emulator" / "core"
 DEFECTS = {
     "a flag that a branch target reads is dropped": (
         "block.rs",
-        "live |= flags_read_from(program, target);",
-        "let _ = target;",
+        "live |= flags_read_from(program, Position { pc, mode: mark.mode_after });",
+        "let _ = pc;",
     ),
     "flags loaded through a pointer are stale": (
-        "machine.rs",
+        "access.rs",
         "|= fields[0].slot >= FIRST_FLAG",
         "|= fields[0].slot > FIRST_FLAG",
     ),
@@ -77,8 +76,8 @@ DEFECTS = {
     ),
     "a run rejoins before its second strike": (
         "strike.rs",
-        "s.effect != NOTHING)",
-        "s.effect != NOTHING).take(1)",
+        "strike.effect != NOTHING)",
+        "strike.effect != NOTHING).take(0)",
     ),
     "a hang is proved by registers alone": (
         "shortcuts/hang.rs",
@@ -168,7 +167,7 @@ def test_each_planted_defect_makes_the_engines_disagree(tmp_path, monkeypatch):
         module.__spec__.loader.exec_module(module)
         monkeypatch.setattr(engine, "_core", module)
         return any(
-            differing(Emulator(job, engine.FastEngine(job, 2)).run(faults, stimuli), expected).any()
+            differing(emulators(job)[0].run(faults, stimuli), expected).any()
             for job, stimuli, faults, expected in trials
         )
 

@@ -9,11 +9,11 @@ import unicorn
 from unicorn import arm_const
 
 from faultlab import targets
-from faultlab.contracts.faults import ANYWHERE, Effect
+from faultlab.contracts.faults import Effect
 from faultlab.contracts.observations import End
 from faultlab.emulator.image.cores import ARM_RETURN_ADDRESS
 from tests.support.build import address_of, assemble, job_of, span_of, stimulus_of
-from tests.support.engines import agreed, emulators, faults_of, setting, skips
+from tests.support.engines import agreed, emulators, faults_of, setting, skips, strike
 
 M0, M4, MEGA, XMEGA = "stm32f071", "stm32f303", "atmega1284p", "atxmega128a1"
 
@@ -158,8 +158,8 @@ def test_later_strike_counts_from_the_one_before(target):
     adds = "".join(f"adds r0, #{1 << n}\n" for n in range(6))
     image = assemble(target, f"{adds}ldr r1, =out; strb r0, [r1]; bx lr")
     job = job_of(image)
-    skip = (Effect.SKIP, 0, 0, 0, 0, 0)
-    fault = faults_of((job.entry.address + 2, 1, *skip), (ANYWHERE, 3, *skip))
+    first = strike(address=job.entry.address + 2, visit=1, effect=Effect.SKIP)
+    fault = faults_of(first, strike(visit=3, effect=Effect.SKIP))
     assert agreed(job, fault, [stimulus_of(image)]).outputs[0, 0, 0] == 0b101101
 
 

@@ -25,7 +25,7 @@ def test_interrupted_run_resumes_with_the_shards_that_it_lacks(monkeypatch, tmp_
     honest, made = run.make_table, []
 
     def make_table(plan, actions, batch, *rest):
-        made.append(batch.numbers.start)
+        made.append(batch.numbers[0])
         if made == [0, 10, 20, 30]:
             raise KeyboardInterrupt
         return honest(plan, actions, batch, *rest)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from faultlab import targets
-from faultlab.contracts.job import Contents, Function, Job, Stimulus, Variable
+from faultlab.contracts.job import Contents, Function, Job, Stimulus, Stop, Variable
 from faultlab.emulator.image import elf
 from faultlab.firmware.build import link_command
 
@@ -55,7 +55,7 @@ def job_of(image, entry="main", outputs=("out",), ends=(), **more):
         setup=(),
         entry=Function(entry, address_of(image, entry)),
         outputs=tuple(Variable(name, span_of(image, name)) for name in outputs),
-        ends=tuple(Function(name, address_of(image, name)) for name in ends),
+        ends=tuple(Stop(name, address_of(image, name), name == "alarm") for name in ends),
         **more,
     )
 

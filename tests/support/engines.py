@@ -2,20 +2,25 @@
 
 import numpy as np
 
-from faultlab.contracts.faults import ANYWHERE, STRIKE, Effect, Space
+from faultlab.contracts.faults import STRIKE, Effect, Space
+from faultlab.contracts.observations import COMPARED
 from faultlab.emulator.executor import Emulator
 from faultlab.emulator.fast.engine import FAST_CORES, FastEngine
 from faultlab.emulator.image.cores import CORES
 from faultlab.emulator.reference.engine import ReferenceEngine
 
 FAST_TARGETS = ["stm32f071", "atmega1284p", "atxmega128a1"]
-ENGINES = {"fast": FastEngine, "reference": ReferenceEngine}
 
 
 def emulators(job):
     """Each engine that has the job's core, the reference engine last."""
-    names = ENGINES if job.chip.core in FAST_CORES else ["reference"]
-    return [Emulator(job, ENGINES[name](job, 2)) for name in names]
+    reference = ReferenceEngine(job, 2)
+    fast = [FastEngine(job, 2, reference)] if job.chip.core in FAST_CORES else []
+    return [Emulator(job, engine) for engine in (*fast, reference)]
+
+
+def strike(**fields):
+    return tuple(fields.get(name, 0) for name in STRIKE.names)
 
 
 def skips(trace):
@@ -23,7 +28,7 @@ def skips(trace):
     seen = {}
     for step, address in enumerate(trace.tolist()):
         seen[address] = seen.get(address, 0) + 1
-        faults[step, 0] = (address, seen[address], Effect.SKIP, 0, 0, 0, 0, 0)
+        faults[step, 0] = strike(address=address, visit=seen[address], effect=Effect.SKIP)
     return faults
 
 
@@ -31,8 +36,8 @@ def setting(job, register, value, address, visit=1):
     """A strike that gives a register a value."""
     core = CORES[job.chip.core]
     number = core.number(register)
-    bits = core.registers[number].bits
-    return (address, visit, Effect.RANDOM, Space.REGISTER, number, 0, bits, value)
+    target = {"space": Space.REGISTER, "location": number, "mask": core.registers[number].bits}
+    return strike(address=address, visit=visit, effect=Effect.RANDOM, noise=value, **target)
 
 
 def faults_of(*strikes):
@@ -41,38 +46,59 @@ def faults_of(*strikes):
 
 
 def wild_faults(job, trace, count, rng):
-    """Any effect on any register or variable. A tenth have a second strike."""
-    core = CORES[job.chip.core]
-    faults = np.zeros((count, 2), STRIKE)
-    faults[:] = skips(trace)[np.sort(rng.integers(len(trace), size=count))]
-    for strikes in faults.T:
-        kind = rng.choice(3, count, p=[0.25, 0.55, 0.2])
-        in_register, in_memory = kind == 1, kind == 2
-        strikes["space"] = kind
-        strikes["effect"] = np.where(kind, rng.choice([2, 3, 3], count), Effect.SKIP)
-        numbers = rng.integers(len(core.registers), size=count)
-        numbers[rng.random(count) < 0.08] = core.number("pc")
-        numbers[rng.random(count) < 0.04] = core.number("sp")
-        spans = np.array(job.variables)[rng.integers(len(job.variables), size=count)]
-        offsets = rng.integers(spans[:, 1])
-        lengths = np.where(rng.random(count) < 0.8, 1, spans[:, 1] - offsets)
-        strikes["location"] = np.where(in_register, numbers, (spans[:, 0] + offsets) * in_memory)
-        strikes["length"] = lengths * in_memory
-        bits = np.where(in_register, np.array([r.bits for r in core.registers])[numbers], 0xFF)
-        part = rng.choice([0xFFFF_FFFF, 0xFF, 0x3FF, 0xF, *(1 << np.arange(8))], count)
-        strikes["mask"] = bits & np.where(rng.random(count) < 0.3, 0xFFFF_FFFF, part)
-        strikes["noise"] = rng.integers(2**64, size=count, dtype=np.uint64)
-    second = faults[:, 1]
-    second["address"][rng.random(count) < 0.5] = ANYWHERE
-    second["visit"] = np.where(second["address"] == ANYWHERE, rng.integers(1, 99, count), 1)
-    second[rng.random(count) < 0.9] = np.zeros((), STRIKE)
+    """Every model, on anything. A tenth have a second strike, and some a third."""
+    faults = np.zeros((count, 3), STRIKE)
+    sites = skips(trace)[~np.isin(trace, [stub.address for stub in job.stubs])]
+    faults[:] = sites[np.sort(rng.integers(len(sites), size=count))]
+    for order, strikes in enumerate(faults.T):
+        _randomise(job, strikes, rng, first=order == 0)
+    faults["visit"][:, 1:] = rng.choice([1, 2, 3, 9, 70], (count, 2))
+    lengths = rng.choice([1, 2, 3], count, p=[0.9, 0.07, 0.03])
+    faults[np.arange(3) >= lengths[:, np.newaxis]] = np.zeros((), STRIKE)
+    first = faults[:, 0]
+    can_last = np.isin(first["space"], [Space.NONE, Space.REGISTER, Space.MEMORY]) & (lengths == 1)
+    can_last &= (first["effect"] < Effect.FLIP) & (
+        first["location"] != CORES[job.chip.core].number("pc")
+    )
+    first["permanent"] = can_last & (rng.random(count) < 0.05)
     return faults
+
+
+def _randomise(job, strikes, rng, *, first):
+    core, count = CORES[job.chip.core], len(strikes)
+    weights = np.array([25, 40, 15, 3, 6 * first, 6 * first, 10 * first])
+    space = strikes["space"] = rng.choice(len(Space), count, p=weights / weights.sum())
+    strikes["effect"] = np.select(
+        [space == Space.NONE, space == Space.INSTRUCTION],
+        [rng.choice([Effect.SKIP, Effect.INVERT], count, p=[0.7, 0.3]), Effect.FLIP],
+        rng.choice([Effect.ZERO, Effect.RANDOM, Effect.RANDOM, Effect.ONES, Effect.FLIP], count),
+    )
+    numbers = rng.integers(len(core.registers), size=count)
+    low = rng.random(count) < 0.4
+    numbers[low] = rng.integers(core.general, size=count)[low]
+    numbers[rng.random(count) < 0.08] = core.number("pc")
+    numbers[rng.random(count) < 0.04] = core.number("sp")
+    spans = np.array(job.variables)[rng.integers(len(job.variables), size=count)]
+    offsets, few = rng.integers(spans[:, 1]), rng.choice([1, 1, 1, 2, 4], count)
+    in_register, in_memory = np.isin(space, [Space.REGISTER, Space.RESULT]), space == Space.MEMORY
+    strikes["base"] = rng.choice([core.number("sp"), 7 if core.family == "arm" else 28], count)
+    strikes["location"] = np.select(
+        [in_register, in_memory], [numbers, spans[:, 0] + offsets], offsets % 5
+    )
+    rest = np.where(rng.random(count) < 0.8, 1, spans[:, 1] - offsets)
+    strikes["length"] = np.select([in_register & (numbers > 8), in_memory], [1, rest], few)
+    bits = np.where(in_register, np.array([r.bits for r in core.registers])[numbers], 0xFF)
+    part = rng.choice([0xFFFF_FFFF, 0xFF, 0x3FF, 0xF, *(1 << np.arange(8))], count)
+    mask = bits & np.where(rng.random(count) < 0.3, 0xFFFF_FFFF, part)
+    strikes["mask"] = np.where(space == Space.INSTRUCTION, 1 << rng.integers(32, size=count), mask)
+    strikes["noise"] = rng.integers(2**64, size=count, dtype=np.uint64)
 
 
 def differing(first, second):
     """Fault by stimulus."""
     wrong = (first.outputs != second.outputs).any(axis=2)
-    for field in ("end", "address", "steps", "cycles"):
+    wrong |= (first.landings != second.landings).any(axis=2)
+    for field in COMPARED:
         wrong |= first.runs[field] != second.runs[field]
     return wrong
 

@@ -7,8 +7,12 @@ repeats its whole state, and the other counts in RAM.
 
 import random
 import re
+from dataclasses import replace
+from itertools import cycle
 
-from .build import assemble, job_of, stimulus_of
+from faultlab.contracts.job import Argument, Device, Registers, Span, Stub
+
+from .build import address_of, assemble, job_of, stimulus_of
 
 
 def _each(mnemonics, operands):
@@ -58,6 +62,9 @@ THUMB = [
     "adr r5, 1f; mov pc, r5; .balign 4; 1:",
     "movs r5, #0; add pc, r5; udf #0",
     "bl leaf",
+    "ldr r0, =work+<0:48>; movs r1, #<0:9>; bl stub",
+    *(f"ldr r5, =0x40000000; {op}" for op in _each("ldr str ldrh strb", "<r>, [r5, #<0:32:4>]")),
+    "ldr r5, =0x40000010; ldm r5!, {r0, r1}; ldrb <r>, [r5, #<0:8>]",
     "ldr r5, =leaf+1; blx r5",
     "mrs <r>, apsr",
     "msr apsr_nzcvq, <r>",
@@ -119,6 +126,10 @@ AVR = [
     "in r26, 0x3d; in r27, 0x3e; out 0x3e, r27; out 0x3d, r26",
     "rcall leaf",
     "call leaf",
+    "ldi r22, lo8(work+9); ldi r23, hi8(work+9); ldi r20, <0:9>; ldi r21, 0; rcall stub",
+    *_each("in", "<r>, <8:12>"),
+    "sbis <8:12>, 1; inc <r>; sbi <8:12>, 2; out <8:12>, <r>",
+    "lds <r>, 0x5000+<0:12>; sts 0x5000+<0:12>, <r>; lds <r>, 0x5000+<0:12>",
     "rcall 1f; rjmp 2f; 1: reti; 2:",
     "jmp 1f; .word 0xffff; 1:",
 ]
@@ -171,7 +182,31 @@ def random_program(target, seed):
     stimuli = [
         stimulus_of(image, start, seed, **{"in": rng.randbytes(64)}) for start in ("zero", "random")
     ]
-    return image, job_of(image, ends=["alarm"]), stimuli
+    return image, _with_surroundings(image, arm, rng), stimuli
+
+
+def _with_surroundings(image, arm, rng):
+    """A job with a stub, a return value, and peripherals of each kind."""
+    if arm:
+        io, devices = Span(0x4000_0000, 32), [Span(0x4000_0004, 4), Span(0x4000_0010, 12)]
+        pointer, length, result = Registers(0, 4), Registers(1, 4), Registers(0, 8)
+    else:
+        low = image.chip.io[0].address + 8
+        io, devices = (
+            Span(0x5000, 12),
+            [Span(low, 2), Span(low + 2, 2), Span(0x5000, 4), Span(0x5004, 4)],
+        )
+        pointer, length, result = Registers(22, 2), Registers(20, 2), Registers(16, 3)
+    kinds = tuple(map(Device, devices, cycle([0x8421_C3A5, None])))
+    stub = Stub(
+        address_of(image, "stub"),
+        Argument(pointer),
+        Argument(length),
+        result,
+        rng.choice([0x1_2345_6789, None]),
+    )
+    job = job_of(image, ends=["alarm", "boot"], stubs=(stub,), result=result)
+    return replace(job, chip=replace(job.chip, io=(*job.chip.io, io), devices=kinds))
 
 
 def _thumb_frame(loops, rng):
@@ -183,8 +218,12 @@ def _thumb_frame(loops, rng):
             done{number}:\n"""
     return f"""{text}movs r5, #0; 1: cmp r5, #0; bne 1b
         1: ldr r4, [r7, #124]; adds r4, #1; str r4, [r7, #124]; subs r4, r5, #0; bne 1b
-        ldr r5, =out; stm r5!, {{r0, r1, r2}}; pop {{r4-r7, pc}}
+        ldr r5, =out; stm r5!, {{r1, r2, r3}}
+        {rng.choice(["pop {r4-r7, pc}"] * 4 + ["", "b spin"])}
         alarm: b alarm
+        boot: nop
+        spin: b spin
+        stub: bx lr
         leaf: adds r0, r1; bx lr
         .ltorg"""
 
@@ -200,4 +239,7 @@ def _avr_frame(loops, rng):
     text += "".join(f"sts out+{number}, r{number}\n" for number in (0, 2, 16, 17, 18))
     text += "ldi r26, 0\n1: tst r26\nbrne 1b\n"
     text += "1: lds r27, out+63\ninc r27\nsts out+63, r27\nldi r27, 0\ntst r26\nbrne 1b\n"
-    return f"{text}ret\nalarm: rjmp alarm\nleaf: add r16, r17\nret"
+    text += rng.choice(["ret"] * 4 + ["", "rjmp spin"])
+    return (
+        f"{text}\nalarm: rjmp alarm\nboot: nop\nspin: rjmp spin\nstub: ret\nleaf: add r16, r17\nret"
+    )

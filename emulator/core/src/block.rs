@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::isa::Instruction;
+use crate::isa::{Instruction, Position};
 use crate::program::Program;
 use crate::uop::{FIRST_FLAG, Kind, Op, STATE_SLOTS, Uop};
 
-const MOST_INSTRUCTIONS: u16 = 48;
+const MOST_INSTRUCTIONS: u8 = 48;
 /// How many instructions are searched for a reader of a flag.
 const LOOK_AHEAD: usize = 128;
 
@@ -17,7 +17,8 @@ const FLAGS: u128 = ((1 << STATE_SLOTS) - 1) & !REGISTERS;
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub pc: u32,
-    pub steps: u16,
+    pub steps: u8,
+    pub mode_after: u8,
     pub cycles: u16,
 }
 
@@ -27,38 +28,50 @@ pub struct Block {
     pub uops: Vec<Uop>,
     pub marks: Vec<Mark>,
     /// The counts if no branch is taken.
-    pub steps: u16,
+    pub steps: u8,
     pub cycles: u16,
-    /// The address after the last instruction.
-    pub next: u32,
+    /// What comes after the last instruction.
+    pub next: Position,
+    /// Whether it is one instruction that can branch to itself and does nothing else.
+    pub spins: bool,
+}
+
+fn spins(pc: u32, instruction: &Instruction) -> bool {
+    let idle = |uop: &Uop| {
+        uop.writes() & (REGISTERS | FLAGS) == 0 && !matches!(uop.op.kind(), Kind::Store(_))
+    };
+    instruction.uops.iter().any(|uop| uop.target() == Some(pc)) && instruction.uops.iter().all(idle)
 }
 
 impl Block {
     /// One instruction, with all of its effects.
-    pub fn single(program: &Program, pc: u32, instruction: Instruction) -> Self {
-        let mut block = Self { next: pc, ..Self::default() };
+    pub fn single(program: &Program, at: Position, instruction: Instruction) -> Self {
+        let mut block = Self { next: at, spins: spins(at.pc, &instruction), ..Self::default() };
         block.append(program, instruction);
         block
     }
 
     /// As many instructions as fit, less the flags that no path reads.
-    pub fn trimmed(program: &Program, pc: u32) -> Option<Self> {
-        let mut block = Self { next: pc, ..Self::default() };
+    pub fn trimmed(program: &Program, at: Position) -> Option<Self> {
+        let mut block = Self { next: at, ..Self::default() };
         while block.steps < MOST_INSTRUCTIONS && !block.jumps() {
-            let Some(instruction) = program.decode_flash(block.next) else { break };
-            block.append(program, instruction);
+            match program.decode_flash(block.next) {
+                Some(next) if !spins(block.next.pc, &next) => block.append(program, next),
+                _ => break,
+            }
         }
         block.drop_unread(program);
         (block.steps > 0).then_some(block)
     }
 
     fn append(&mut self, program: &Program, instruction: Instruction) {
-        let mark = Mark { pc: self.next, steps: self.steps, cycles: self.cycles };
+        let Self { steps, cycles, next: Position { pc, .. }, .. } = *self;
+        self.next = program.after(pc, &instruction);
         self.uops.extend(instruction.uops);
-        self.marks.resize(self.uops.len(), mark);
+        self.marks
+            .resize(self.uops.len(), Mark { pc, steps, cycles, mode_after: instruction.mode });
         self.steps += 1;
         self.cycles += u16::from(instruction.cycles);
-        self.next = program.after(self.next, instruction.size);
     }
 
     fn jumps(&self) -> bool {
@@ -69,8 +82,8 @@ impl Block {
         let mut live = if self.jumps() { 0 } else { flags_read_from(program, self.next) };
         let mut kept = Vec::new();
         for (&uop, &mark) in self.uops.iter().zip(&self.marks).rev() {
-            if let Some(target) = uop.target() {
-                live |= flags_read_from(program, target);
+            if let Some(pc) = uop.target() {
+                live |= flags_read_from(program, Position { pc, mode: mark.mode_after });
             } else if uop.op == Op::Jump {
                 live |= FLAGS;
             }
@@ -84,27 +97,27 @@ impl Block {
 }
 
 /// The flags that some path from `start` may read before it writes them.
-fn flags_read_from(program: &Program, start: u32) -> u128 {
+fn flags_read_from(program: &Program, start: Position) -> u128 {
     let mut read = 0;
-    let mut searched = FxHashMap::<u32, u128>::default();
+    let mut searched = FxHashMap::<Position, u128>::default();
     let mut paths = vec![(start, FLAGS)];
-    while let Some((pc, open)) = paths.pop() {
-        let seen = searched.entry(pc).or_default();
+    while let Some((at, open)) = paths.pop() {
+        let seen = searched.entry(at).or_default();
         let mut open = open & !*seen & !read;
         *seen |= open;
         if open == 0 {
             continue;
         }
-        let Some(instruction) = program.decode_flash(pc).filter(|_| searched.len() <= LOOK_AHEAD)
+        let Some(instruction) = program.decode_flash(at).filter(|_| searched.len() <= LOOK_AHEAD)
         else {
             read |= open;
             continue;
         };
-        for uop in instruction.uops {
+        for uop in &instruction.uops {
             read |= uop.reads() & open;
             open &= !uop.writes();
-            if let Some(target) = uop.target() {
-                paths.push((target, open));
+            if let Some(pc) = uop.target() {
+                paths.push((Position { pc, mode: instruction.mode }, open));
             } else if uop.op == Op::Jump {
                 read |= open;
             }
@@ -112,7 +125,7 @@ fn flags_read_from(program: &Program, start: u32) -> u128 {
                 open = 0;
             }
         }
-        paths.push((program.after(pc, instruction.size), open));
+        paths.push((program.after(at.pc, &instruction), open));
     }
     read
 }

@@ -57,9 +57,11 @@ impl Checkpoints {
         found.map_or(line, |at| written[at].1 as usize)
     }
 
+    /// It runs on through a panic loop.
     pub fn restore<'a>(&self, program: &'a Program, index: usize) -> Machine<'a> {
         let checkpoint = &self.list[index];
         let mut machine = Machine::new(program, &checkpoint.registers, self.initial_ram());
+        machine.pending = true;
         for &(line, version) in &checkpoint.written {
             machine.ram.write(line as usize * LINE, &self.pool[version as usize]);
         }

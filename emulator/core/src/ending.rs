@@ -4,17 +4,20 @@ use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
-    Return = 0,
-    Reached = 1,
-    Hang = 2,
-    Fetch = 3,
-    Read = 4,
-    Write = 5,
-    Unaligned = 6,
-    Stack = 7,
-    Undefined = 8,
-    Trap = 9,
-    Unsupported = 10,
+    Return,
+    Reached,
+    Loop,
+    Hang,
+    Fetch,
+    Read,
+    Write,
+    Unaligned,
+    Stack,
+    Undefined,
+    Trap,
+    Unsupported,
+    /// This engine cannot go on, and the reference engine must make the run.
+    Lacking,
 }
 
 /// What gave a run's result.
@@ -36,8 +39,10 @@ pub struct Run {
     pub steps: u64,
     pub cycles: u64,
     pub address: u32,
+    pub accessed: u32,
     pub end: u16,
     pub shortcut: u16,
+    pub alarmed: u32,
 }
 
 impl Run {

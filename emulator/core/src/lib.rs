@@ -1,15 +1,19 @@
 //! The fast engine. `docs/engines.md` describes the method and why each shortcut is exact.
 
+mod access;
 mod block;
 mod checkpoint;
+mod device;
 mod ending;
 mod isa;
 mod machine;
 mod memory;
+mod noise;
 mod program;
 mod python;
 mod recording;
 mod shortcuts;
 mod strike;
+mod stub;
 mod sweep;
 mod uop;

@@ -2,10 +2,10 @@
 
 use crate::block::Block;
 use crate::ending::{End, Run, Shortcut};
-use crate::isa::{read_fields, write_fields};
-use crate::memory::{Ram, Region, value_of};
+use crate::isa::{Instruction, Position};
+use crate::memory::{Ram, Region};
 use crate::program::Program;
-use crate::uop::{CAUSES, FIRST_FLAG, Op, STATE_SLOTS, Uop};
+use crate::uop::{CAUSES, Op, STATE_SLOTS, Uop};
 
 /// A micro-operation that ran, with its operands and what it computed, loaded, stored or chose.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Event {
 #[derive(Clone)]
 pub struct Registers {
     pub slots: [u32; STATE_SLOTS],
-    pub pc: u32,
+    pub at: Position,
     pub steps: u64,
     pub cycles: u64,
 }
@@ -30,15 +30,22 @@ pub struct Machine<'a> {
     pub program: &'a Program,
     /// As many as a `Slot` can name, which spares the bounds checks.
     pub slots: [u32; 256],
-    pub pc: u32,
+    pub at: Position,
     pub steps: u64,
     pub cycles: u64,
     pub ram: Ram,
     /// Whether a load has read the flags through a pointer. Trimmed blocks do not foresee that,
     /// so a run that used them must be repeated step by step.
     pub loaded_flags: bool,
-    main_ram: Region,
-    alignment: u32,
+    /// Whether a strike is still to come, so that a panic loop does not end the run yet.
+    pub pending: bool,
+    /// Whether it has passed an end in that way.
+    pub alarmed: bool,
+    /// The address of the latest access outside the main RAM.
+    pub accessed: u32,
+    pub main_ram: Region,
+    /// The address bits that an access must have clear, as far as its width goes.
+    pub alignment: u32,
 }
 
 impl<'a> Machine<'a> {
@@ -46,11 +53,14 @@ impl<'a> Machine<'a> {
         let mut machine = Self {
             program,
             slots: [0; 256],
-            pc: 0,
+            at: Position::default(),
             steps: 0,
             cycles: 0,
             ram: Ram::new(ram),
             loaded_flags: false,
+            pending: false,
+            alarmed: false,
+            accessed: 0,
             main_ram: program.map.ram[0],
             alignment: if program.isa.needs_alignment() { 3 } else { 0 },
         };
@@ -63,57 +73,77 @@ impl<'a> Machine<'a> {
     }
 
     pub fn registers(&self) -> Registers {
-        let Self { pc, steps, cycles, .. } = *self;
-        Registers { slots: *self.state_slots(), pc, steps, cycles }
+        let Self { at, steps, cycles, .. } = *self;
+        Registers { slots: *self.state_slots(), at, steps, cycles }
     }
 
     pub fn set_registers(&mut self, registers: &Registers) {
         self.slots[..STATE_SLOTS].copy_from_slice(&registers.slots);
-        (self.pc, self.steps, self.cycles) = (registers.pc, registers.steps, registers.cycles);
+        (self.at, self.steps, self.cycles) = (registers.at, registers.steps, registers.cycles);
         self.loaded_flags = false;
     }
 
     /// Becomes equal to `other`, of which it must be a clone or an earlier follower.
     pub fn follow(&mut self, other: &mut Self) {
         self.set_registers(&other.registers());
+        self.alarmed = other.alarmed;
         self.ram.follow(&mut other.ram);
     }
 
     pub fn finished(&self, end: End) -> Run {
-        let Self { steps, cycles, pc, .. } = *self;
-        Run { steps, cycles, address: pc & !1, end: end as u16, shortcut: Shortcut::None as u16 }
+        Run {
+            steps: self.steps,
+            cycles: self.cycles,
+            address: self.at.pc & !1,
+            accessed: if matches!(end, End::Read | End::Write) { self.accessed } else { 0 },
+            end: end as u16,
+            shortcut: Shortcut::None as u16,
+            alarmed: self.alarmed.into(),
+        }
     }
 
     /// Why no further step may begin, if that is so.
     #[inline]
-    pub fn check(&self, budget: u64) -> Result<(), End> {
-        match self.program.stop_at(self.pc) {
-            Some(end) => Err(end),
-            None if self.steps >= budget => Err(End::Hang),
-            None => Ok(()),
+    pub fn check(&mut self, budget: u64) -> Result<(), End> {
+        match self.program.stop_at(self.at.pc) {
+            Some(stop) if stop.loops && self.pending => self.alarmed = true,
+            Some(stop) => return Err(stop.end),
+            None => {}
         }
+        if self.steps < budget { Ok(()) } else { Err(End::Hang) }
+    }
+
+    /// The next instruction, with the bits of `flip` inverted.
+    pub fn decode(&self, flip: u32) -> Result<Instruction, End> {
+        self.program.decode(self.at, self.ram.bytes(), flip).ok_or(End::Fetch)
     }
 
     /// Runs one instruction with all of its effects.
     #[inline]
     pub fn step(&mut self, budget: u64, observe: impl FnMut(Event)) -> Result<(), End> {
         self.check(budget)?;
-        let in_ram;
-        let block = match self.program.single(self.pc) {
+        let pc = self.at.pc;
+        let uncached;
+        let block = match self.program.single(self.at) {
             Some(block) => block,
             None => {
-                let instruction = self.program.decode(self.pc, self.ram.bytes());
-                in_ram = Block::single(self.program, self.pc, instruction.ok_or(End::Fetch)?);
-                &in_ram
+                uncached = Block::single(self.program, self.at, self.decode(0)?);
+                &uncached
             }
         };
-        self.execute(block, observe)
+        self.execute(block, observe)?;
+        if block.spins && self.at.pc == pc && !self.pending { Err(End::Loop) } else { Ok(()) }
+    }
+
+    /// Runs `instruction` in place of the next one.
+    pub fn substitute(&mut self, instruction: Instruction) -> Result<(), End> {
+        self.execute(&Block::single(self.program, self.at, instruction), |_| {})
     }
 
     /// Runs a trimmed block if `trim` allows it and one fits the budget, or else one step.
     #[inline(always)]
     pub fn advance(&mut self, budget: u64, trim: bool) -> Result<(), End> {
-        match self.program.block(self.pc) {
+        match self.program.block(self.at) {
             Some(block) if trim && self.steps + u64::from(block.steps) <= budget => {
                 self.execute(block, |_| {})
             }
@@ -159,19 +189,26 @@ impl<'a> Machine<'a> {
                     });
                     if taken {
                         let mark = block.marks[index];
-                        self.leave(imm, mark.steps + 1, mark.cycles + u16::from(dst));
+                        let target = Position { pc: imm, mode: mark.mode_after };
+                        self.leave(target, mark.steps + 1, mark.cycles + u16::from(dst));
                         return Ok(());
                     }
                     continue;
                 }
                 Op::Jump => {
-                    next = address;
+                    next.pc = address;
                     Ok(address)
                 }
                 Op::Wait => {
                     self.cycles += u64::from(x >= y);
                     Ok((x >= y).into())
                 }
+                Op::Draw => {
+                    self.slots[dst as usize] =
+                        (0..y).map(|k| u32::from(self.draw()) << (8 * k)).sum();
+                    Ok(self.slots[dst as usize])
+                }
+                Op::Fill => self.fill(x, y, &mut observe),
                 Op::CrashIf if x & y != 0 => Err(CAUSES[dst as usize]),
                 Op::CrashIf => Ok(0),
                 _ => {
@@ -183,7 +220,7 @@ impl<'a> Machine<'a> {
                 Ok(value) => observe(Event { uop, x, y, value }),
                 Err(cause) => {
                     let mark = block.marks[index];
-                    self.leave(mark.pc, mark.steps, mark.cycles);
+                    self.leave(Position { pc: mark.pc, mode: 0 }, mark.steps, mark.cycles);
                     return Err(cause);
                 }
             }
@@ -193,64 +230,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, pc: u32, steps: u16, cycles: u16) {
-        self.pc = pc;
+    pub fn leave(&mut self, to: Position, steps: u8, cycles: u16) {
+        self.at = to;
         self.steps += u64::from(steps);
         self.cycles += u64::from(cycles);
-    }
-
-    #[inline(always)]
-    fn check_alignment(&self, address: u32, width: usize) -> Result<(), End> {
-        if address & (width as u32 - 1) & self.alignment == 0 {
-            Ok(())
-        } else {
-            Err(End::Unaligned)
-        }
-    }
-
-    #[inline(always)]
-    fn load<const WIDTH: usize>(&mut self, address: u32, dst: u8) -> Result<u32, End> {
-        self.check_alignment(address, WIDTH)?;
-        let value = match self.main_ram.find(address, WIDTH) {
-            Some(offset) => value_of(&self.ram.bytes()[offset..offset + WIDTH]),
-            None => self.load_elsewhere::<WIDTH>(address)?,
-        };
-        self.slots[dst as usize] = value;
-        Ok(value)
-    }
-
-    #[inline(never)]
-    fn load_elsewhere<const WIDTH: usize>(&mut self, address: u32) -> Result<u32, End> {
-        if let Some(bytes) = self.program.map.flash_bytes(address, WIDTH) {
-            return Ok(value_of(bytes));
-        }
-        if let Some(fields) = self.program.isa.alias(address) {
-            self.loaded_flags |= fields[0].slot >= FIRST_FLAG;
-            return Ok(read_fields(fields, &self.slots));
-        }
-        let offset = self.program.map.ram_offset(address, WIDTH).ok_or(End::Read)?;
-        Ok(value_of(&self.ram.bytes()[offset..offset + WIDTH]))
-    }
-
-    #[inline(always)]
-    fn store<const WIDTH: usize>(&mut self, address: u32, source: u8) -> Result<u32, End> {
-        self.check_alignment(address, WIDTH)?;
-        let value = self.slots[source as usize];
-        match self.main_ram.find(address, WIDTH) {
-            Some(offset) => self.ram.write(offset, &value.to_le_bytes()[..WIDTH]),
-            None => self.store_elsewhere::<WIDTH>(address, value)?,
-        }
-        Ok(value)
-    }
-
-    #[inline(never)]
-    fn store_elsewhere<const WIDTH: usize>(&mut self, address: u32, value: u32) -> Result<(), End> {
-        if let Some(fields) = self.program.isa.alias(address) {
-            write_fields(fields, &mut self.slots, value);
-        } else {
-            let offset = self.program.map.ram_offset(address, WIDTH).ok_or(End::Write)?;
-            self.ram.write(offset, &value.to_le_bytes()[..WIDTH]);
-        }
-        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! The address map of a chip, and the contents of its RAM.
 
+use crate::device::Device;
+
 /// RAM is saved and compared in lines of this many bytes, so that a `u64` has a bit for each.
 pub const LINE: usize = 64;
 pub type Line = [u8; LINE];
@@ -24,12 +26,21 @@ pub struct Map {
     pub flash: Vec<u8>,
     /// The flash, once for each address at which it appears.
     pub views: Vec<Region>,
-    /// The writable regions. The first is the main RAM.
+    /// The writable regions: the main RAM, any other RAM, then I/O that acts as plain memory.
     pub ram: Vec<Region>,
+    true_ram: usize,
+    /// They hide the I/O under them, and each hides those after it.
+    devices: Vec<Device>,
 }
 
 impl Map {
-    pub fn new(flash: Vec<u8>, flash_starts: &[u32], ram: &[(u32, u32)]) -> Self {
+    pub fn new(
+        flash: Vec<u8>,
+        flash_starts: &[u32],
+        ram: &[(u32, u32)],
+        io: &[(u32, u32)],
+        devices: Vec<Device>,
+    ) -> Self {
         let size = flash.len() as u32;
         let views = flash_starts.iter().map(|&start| Region { start, size, offset: 0 }).collect();
         let mut end = 0;
@@ -37,7 +48,22 @@ impl Map {
             end += size;
             Region { start, size, offset: end - size }
         };
-        Self { flash, views, ram: ram.iter().map(place).collect() }
+        Self {
+            flash,
+            views,
+            ram: ram.iter().chain(io).map(place).collect(),
+            true_ram: ram.len(),
+            devices,
+        }
+    }
+
+    pub fn device_at(&self, address: u32) -> Option<&Device> {
+        self.devices.iter().find(|device| device.holds(address))
+    }
+
+    /// As `ram_offset`, but never in I/O.
+    pub fn true_ram_offset(&self, address: u32, width: usize) -> Option<usize> {
+        self.ram[..self.true_ram].iter().find_map(|region| region.find(address, width))
     }
 
     pub fn ram_offset(&self, address: u32, width: usize) -> Option<usize> {

@@ -5,76 +5,120 @@ use std::sync::OnceLock;
 
 use crate::block::Block;
 use crate::ending::End;
-use crate::isa::{Instruction, Isa};
+use crate::isa::{Instruction, Isa, Position};
 use crate::memory::{Map, value_of};
+use crate::stub::Stub;
 
-/// A block for each half-word of each view of the flash, decoded on first use.
-type Cache = Vec<OnceLock<Option<Box<Block>>>>;
+/// An address that ends a run.
+pub struct Stop {
+    pub address: u32,
+    pub end: End,
+    /// Whether a panic loop begins there, which a strike that is still to come may escape.
+    pub loops: bool,
+}
+
+/// The blocks at one address, one for each mode in which it has run.
+struct Entry {
+    mode: u8,
+    block: Option<Block>,
+    other: OnceLock<Box<Entry>>,
+}
+
+/// An entry for each half-word of each view of the flash, decoded on first use.
+type Cache = Vec<OnceLock<Box<Entry>>>;
 
 pub struct Program {
     pub isa: Box<dyn Isa>,
     pub map: Map,
-    /// The addresses that end a run.
-    stops: Vec<(u32, End)>,
+    stops: Vec<Stop>,
+    stubs: Vec<Stub>,
     code_space: u32,
     singles: Cache,
     blocks: Cache,
 }
 
 impl Program {
-    pub fn new(isa: Box<dyn Isa>, map: Map, stops: Vec<(u32, End)>) -> Self {
+    pub fn new(isa: Box<dyn Isa>, map: Map, stops: Vec<Stop>, stubs: Vec<Stub>) -> Self {
         let entries = map.views.len() * map.flash.len() / 2;
         let cache = || (0..entries).map(|_| OnceLock::new()).collect();
-        Self { code_space: isa.code_space(), isa, map, stops, singles: cache(), blocks: cache() }
+        let code_space = isa.code_space();
+        Self { isa, map, stops, stubs, code_space, singles: cache(), blocks: cache() }
     }
 
     #[inline]
-    pub fn stop_at(&self, pc: u32) -> Option<End> {
-        self.stops.iter().find(|stop| stop.0 == pc).map(|stop| stop.1)
+    pub fn stop_at(&self, pc: u32) -> Option<&Stop> {
+        self.stops.iter().find(|stop| stop.address == pc)
     }
 
-    /// The address that follows `size` bytes of code at `pc`.
-    pub fn after(&self, pc: u32, size: u32) -> u32 {
-        pc.wrapping_add(size) & self.isa.pc_mask()
+    pub fn stub_at(&self, pc: u32) -> Option<&Stub> {
+        self.stubs.iter().find(|stub| stub.address == pc)
+    }
+
+    /// What follows the instruction at `pc`, if it does not branch.
+    pub fn after(&self, pc: u32, instruction: &Instruction) -> Position {
+        let pc = pc.wrapping_add(instruction.size) & self.isa.pc_mask();
+        Position { pc, mode: instruction.mode }
     }
 
     /// `None` where the run stops, or where the instruction is not wholly in flash.
-    pub fn decode_flash(&self, pc: u32) -> Option<Instruction> {
-        if self.stop_at(pc).is_some() { None } else { self.decode(pc, &[]) }
+    pub fn decode_flash(&self, at: Position) -> Option<Instruction> {
+        if self.stop_at(at.pc).is_some() { None } else { self.decode(at, &[], 0) }
     }
 
-    /// The instruction at `pc`, which may lie in `ram`.
-    pub fn decode(&self, pc: u32, ram: &[u8]) -> Option<Instruction> {
-        let fetch = |address: u32| {
-            let address = address.wrapping_add(self.code_space);
-            let in_ram = || self.map.ram_offset(address, 2).and_then(|at| ram.get(at..at + 2));
-            Some(value_of(self.map.flash_bytes(address, 2).or_else(in_ram)?) as u16)
+    /// The instruction at a position, which may lie in `ram`, with the bits of `flip` inverted.
+    pub fn decode(&self, at: Position, ram: &[u8], flip: u32) -> Option<Instruction> {
+        let fetch = |pc: u32| {
+            let address = pc.wrapping_add(self.code_space);
+            let in_ram = || self.map.true_ram_offset(address, 2).and_then(|at| ram.get(at..at + 2));
+            let flipped = if pc == at.pc { flip } else { flip >> 16 };
+            Some((value_of(self.map.flash_bytes(address, 2).or_else(in_ram)?) ^ flipped) as u16)
         };
-        if pc & 1 == 0 { self.isa.decode(pc, &fetch) } else { None }
+        let mut instruction = self.isa.decode(at, &fetch).filter(|_| at.pc & 1 == 0)?;
+        if let Some(stub) = self.stub_at(at.pc) {
+            // In an IT block, the check of the condition stays first.
+            let guard = instruction.uops.iter().position(|uop| uop.op.is_branch());
+            let start = guard.map_or(0, |index| index + 1);
+            instruction.uops.splice(start..start, stub.uops(&*self.isa));
+        }
+        Some(instruction)
     }
 
     /// The bytes of RAM that the instruction at `pc` may be fetched from.
     pub fn fetched_ram(&self, pc: u32) -> Range<usize> {
-        let at = |width| self.map.ram_offset(pc.wrapping_add(self.code_space), width);
+        let at = |width| self.map.true_ram_offset(pc.wrapping_add(self.code_space), width);
         [4, 2].into_iter().find_map(|width| Some(at(width)?..at(width)? + width)).unwrap_or(0..0)
     }
 
     #[inline(always)]
-    fn cache_index(&self, pc: u32) -> Option<usize> {
-        let address = pc.wrapping_add(self.code_space);
-        let mut views = self.map.views.iter().enumerate().filter(|_| pc & 1 == 0);
-        views.find_map(|(n, view)| Some((n * self.map.flash.len() + view.find(address, 2)?) / 2))
+    fn cached<'a>(
+        &self,
+        cache: &'a Cache,
+        at: Position,
+        build: impl Fn() -> Option<Block>,
+    ) -> Option<&'a Block> {
+        let address = at.pc.wrapping_add(self.code_space);
+        let mut views = self.map.views.iter().enumerate().filter(|_| at.pc & 1 == 0);
+        let offset =
+            views.find_map(|(n, view)| Some(n * self.map.flash.len() + view.find(address, 2)?))?;
+        let mut cell = &cache[offset / 2];
+        loop {
+            let entry = cell.get_or_init(|| {
+                Box::new(Entry { mode: at.mode, block: build(), other: OnceLock::new() })
+            });
+            if entry.mode == at.mode {
+                return entry.block.as_ref();
+            }
+            cell = &entry.other;
+        }
     }
 
     #[inline(always)]
-    pub fn single(&self, pc: u32) -> Option<&Block> {
-        let build = || Some(Box::new(Block::single(self, pc, self.decode_flash(pc)?)));
-        self.singles[self.cache_index(pc)?].get_or_init(build).as_deref()
+    pub fn single(&self, at: Position) -> Option<&Block> {
+        self.cached(&self.singles, at, || Some(Block::single(self, at, self.decode_flash(at)?)))
     }
 
     #[inline(always)]
-    pub fn block(&self, pc: u32) -> Option<&Block> {
-        let build = || Block::trimmed(self, pc).map(Box::new);
-        self.blocks[self.cache_index(pc)?].get_or_init(build).as_deref()
+    pub fn block(&self, at: Position) -> Option<&Block> {
+        self.cached(&self.blocks, at, || Block::trimmed(self, at))
     }
 }

@@ -9,68 +9,131 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::device::Device;
 use crate::ending::End;
-use crate::isa::{self, write_fields};
+use crate::isa::{self, Field, Isa, Position, write_fields};
 use crate::machine::Registers;
 use crate::memory::Map;
-use crate::program::Program;
+use crate::program::{Program, Stop};
 use crate::recording::{Golden, Recording, Start};
 use crate::strike::Strike;
+use crate::stub::spanning;
 use crate::sweep::{Analysis, Progress, Sweep};
-use crate::uop::STATE_SLOTS;
+use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_SEED, Uop};
 
 /// How often a sweep reports its progress and looks for Ctrl-C.
 const POLL: Duration = Duration::from_millis(100);
 
+/// Fewer faults are run to their ends sooner than the recording is analysed.
+const WORTH_AN_ANALYSIS: usize = 24;
+
 type Spans = Vec<(u32, u32)>;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Layout {
+    core: String,
+    flash: Vec<u8>,
+    flash_starts: Vec<u32>,
+    ram: Spans,
+    io: Spans,
+    devices: Vec<(u32, u32, Option<u32>)>,
+    stubs: Vec<u8>,
+    return_address: u32,
+    ends: Vec<(u32, bool)>,
+    outputs: Spans,
+    result: (u32, u32),
+    variables: Spans,
+}
 
 #[pyclass(frozen)]
 struct Core {
     program: Program,
     threads: ThreadPool,
+    outputs: Spans,
+    result: Vec<(Slot, u32)>,
+    variables: Spans,
+}
+
+fn isa_of(core: &str, flash_size: usize, ram: (u32, u32)) -> PyResult<Box<dyn Isa>> {
+    isa::by_name(core, flash_size, ram)
+        .ok_or_else(|| PyValueError::new_err(format!("no decoder for {core}")))
 }
 
 #[pymethods]
 impl Core {
     #[new]
-    fn new(
-        core: &str,
-        flash: Vec<u8>,
-        flash_starts: Vec<u32>,
-        ram: Spans,
-        return_address: u32,
-        ends: Vec<u32>,
-        threads: usize,
-    ) -> PyResult<Self> {
-        let isa = isa::by_name(core, flash.len(), ram[0])
-            .ok_or_else(|| PyValueError::new_err(format!("no decoder for {core}")))?;
-        let starts: Vec<u32> = flash_starts.iter().map(|start| start + isa.code_space()).collect();
-        let reached = ends.into_iter().map(|address| (address, End::Reached));
-        let stops = [(return_address, End::Return)].into_iter().chain(reached).collect();
+    fn new(layout: Layout, threads: usize) -> PyResult<Self> {
+        let Layout { flash, ram, io, outputs, variables, result: (first, size), .. } = layout;
+        let isa = isa_of(&layout.core, flash.len(), ram[0])?;
+        let starts: Vec<u32> = layout.flash_starts.iter().map(|at| at + isa.code_space()).collect();
+        let devices =
+            layout.devices.iter().map(|&(start, size, value)| Device { start, size, value });
+        let map = Map::new(flash, &starts, &ram, &io, devices.collect());
+        let mut stops =
+            vec![Stop { address: layout.return_address, end: End::Return, loops: false }];
+        stops.extend(layout.ends.iter().map(|&(address, loops)| Stop {
+            address,
+            end: End::Reached,
+            loops,
+        }));
+        let bytes =
+            |field: Field| (0..field.width).step_by(8).map(move |shift| (field.slot, shift));
+        let result =
+            spanning(&*isa, first, size).into_iter().flat_map(bytes).take(size as usize).collect();
         let threads = ThreadPoolBuilder::new().num_threads(threads).build();
         Ok(Self {
-            program: Program::new(isa, Map::new(flash, &starts, &ram), stops),
+            program: Program::new(isa, map, stops, bytemuck::pod_collect_to_vec(&layout.stubs)),
             threads: threads.map_err(|error| PyRuntimeError::new_err(error.to_string()))?,
+            outputs,
+            result,
+            variables,
         })
     }
 }
 
+/// An instruction's size, whether it is known, a conditional branch or a jump, the registers that it
+/// writes, and the width of each of its stores.
+type Facts = (u32, bool, bool, bool, Vec<usize>, Vec<usize>);
+
+#[pyfunction]
+fn inspect(core: &str, flash_size: usize, code: [u16; 2]) -> PyResult<Facts> {
+    let (isa, at) = (isa_of(core, flash_size, (0x100, 0x100))?, Position::default());
+    let instruction =
+        isa.decode(at, &|pc| code.get(pc as usize / 2).copied()).expect("it is all there");
+    let written = instruction.uops.iter().fold(0, |slots, uop| slots | uop.writes());
+    let writes = |fields: &[Field]| fields.iter().any(|field| written >> field.slot & 1 != 0);
+    let registers = isa.registers().iter().enumerate().filter(|(_, fields)| writes(fields));
+    let width = |uop: &Uop| if let Kind::Store(width) = uop.op.kind() { Some(width) } else { None };
+    Ok((
+        instruction.size,
+        !instruction.is_lacking(),
+        instruction.is_conditional_branch(at),
+        instruction.uops.iter().any(|uop| uop.op == Op::Jump),
+        registers.map(|(number, _)| number).collect(),
+        instruction.uops.iter().filter_map(width).collect(),
+    ))
+}
+
 impl Core {
-    fn offsets(&self, spans: Spans) -> PyResult<Vec<Range<usize>>> {
-        let find = |(address, size): (u32, u32)| {
+    fn offsets(&self, spans: &[(u32, u32)]) -> PyResult<Vec<Range<usize>>> {
+        let find = |&(address, size): &(u32, u32)| {
             let offset = self.program.map.ram_offset(address, size as usize);
             let outside = || PyValueError::new_err(format!("{address:#x} is not in RAM"));
             offset.map(|offset| offset..offset + size as usize).ok_or_else(outside)
         };
-        spans.into_iter().map(find).collect()
+        spans.iter().map(find).collect()
     }
 
-    fn registers(&self, values: Vec<u32>) -> Registers {
-        let mut registers = Registers { slots: [0; STATE_SLOTS], pc: 0, steps: 0, cycles: 0 };
+    fn registers(&self, values: Vec<u32>, tape: u64) -> Registers {
+        let mut registers =
+            Registers { slots: [0; STATE_SLOTS], at: Position::default(), steps: 0, cycles: 0 };
+        registers.slots[usize::from(TAPE_SEED)..][..2]
+            .copy_from_slice(&[tape as u32, (tape >> 32) as u32]);
         for (fields, value) in self.program.isa.registers().iter().zip(values) {
             write_fields(fields, &mut registers.slots, value);
             if fields.is_empty() {
-                registers.pc = value;
+                registers.at.pc = value;
             }
         }
         registers
@@ -93,25 +156,25 @@ impl Call {
         core: Py<Core>,
         registers: Vec<u32>,
         ram: Vec<u8>,
-        outputs: Spans,
+        tape: u64,
         inputs: Spans,
-        variables: Spans,
         budget: u64,
     ) -> PyResult<Self> {
         let engine = core.get();
         let start = Start {
-            registers: engine.registers(registers),
+            registers: engine.registers(registers, tape),
             ram,
-            outputs: engine.offsets(outputs)?,
-            inputs: engine.offsets(inputs)?,
-            variables: engine.offsets(variables)?,
+            outputs: engine.offsets(&engine.outputs)?,
+            result: engine.result.clone(),
+            inputs: engine.offsets(&inputs)?,
+            variables: engine.offsets(&engine.variables)?,
         };
         let golden = Golden::new(&engine.program, &start, budget);
         Ok(Self { core, start, golden, recording: OnceLock::new(), analysis: OnceLock::new() })
     }
 
-    fn golden(&self) -> (&[u8], &[u8]) {
-        (bytemuck::bytes_of(&self.golden.run), &self.golden.ram)
+    fn golden(&self) -> (&[u8], Vec<u8>, &[u8]) {
+        (bytemuck::bytes_of(&self.golden.run), self.golden.outputs(&self.start), &self.golden.ram)
     }
 
     fn addresses(&self) -> &[u8] {
@@ -125,17 +188,22 @@ impl Call {
         strikes_per_fault: usize,
         budget: u64,
         report: &Bound<PyAny>,
-    ) -> PyResult<(Vec<u8>, Vec<u8>)> {
+    ) -> PyResult<[Vec<u8>; 3]> {
         let strikes: Vec<Strike> = bytemuck::pod_collect_to_vec(strikes);
         let faults: Vec<&[Strike]> = strikes.chunks_exact(strikes_per_fault).collect();
-        let Core { program, threads } = self.core.get();
+        let Core { program, threads, .. } = self.core.get();
         let results = supervise(py, report, |progress| {
             let (start, golden, recording) = (&self.start, &self.golden, self.recording());
-            let analysis = self.analysis.get_or_init(|| Analysis::new(program, start, recording));
+            let analyse = || self.analysis.get_or_init(|| Analysis::new(program, start, recording));
+            let analysis = (faults.len() >= WORTH_AN_ANALYSIS).then(analyse);
             let sweep = Sweep { program, start, golden, recording, analysis, budget, progress };
             threads.install(|| sweep.run(&faults))
         })?;
-        Ok((bytemuck::cast_slice(&results.runs).to_vec(), results.outputs))
+        Ok([
+            bytemuck::cast_slice(&results.runs).to_vec(),
+            results.outputs,
+            bytemuck::cast_slice(&results.landings).to_vec(),
+        ])
     }
 }
 
@@ -176,6 +244,7 @@ fn supervise<T: Send>(
 
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(inspect, module)?)?;
     module.add_class::<Core>()?;
     module.add_class::<Call>()
 }

@@ -5,20 +5,25 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::checkpoint::Checkpoints;
-use crate::ending::Run;
+use crate::ending::{End, Run};
 use crate::machine::{Machine, Registers};
 use crate::program::Program;
 use crate::shortcuts::taint::Taint;
+use crate::uop::{STATE_SLOTS, Slot};
 
 const MOST_CHECKPOINTS: u64 = 8192;
 /// Steps between checkpoints. Short runs get fewer, and very long ones more.
 const SPACING: u64 = 128;
+/// How far the recording follows a panic loop.
+const TAIL: u64 = 64;
 
 /// A call that is about to begin. Ranges are offsets into the RAM.
 pub struct Start {
     pub registers: Registers,
     pub ram: Vec<u8>,
     pub outputs: Vec<Range<usize>>,
+    /// The slot and the shift of each byte of the return value, which follows the other outputs.
+    pub result: Vec<(Slot, u32)>,
     /// What the stimulus supplies, and the variables that may be look-up tables. Both are hints:
     /// they decide how fast a sweep is, and never its result.
     pub inputs: Vec<Range<usize>>,
@@ -30,30 +35,43 @@ impl Start {
         Machine::new(program, &self.registers, &self.ram)
     }
 
-    pub fn output_offsets(&self) -> impl Iterator<Item = usize> {
-        self.outputs.iter().flat_map(Range::clone)
-    }
-
-    pub fn read_outputs(&self, ram: &[u8]) -> Vec<u8> {
-        self.output_offsets().map(|offset| ram[offset]).collect()
+    /// A run that has not returned has a return value of 0.
+    pub fn read_outputs(
+        &self,
+        run: &Run,
+        byte: impl Fn(usize) -> u8,
+        slot: impl Fn(usize) -> u32,
+    ) -> Vec<u8> {
+        let returned = run.end == End::Return as u16;
+        let part = |&(from, shift): &(Slot, u32)| {
+            if returned { (slot(from.into()) >> shift) as u8 } else { 0 }
+        };
+        let variables = self.outputs.iter().flat_map(Range::clone).map(byte);
+        variables.chain(self.result.iter().map(part)).collect()
     }
 }
 
 /// How the fault-free run ends.
 pub struct Golden {
     pub run: Run,
+    pub slots: [u32; STATE_SLOTS],
     pub ram: Vec<u8>,
     /// Whether trimmed blocks are safe along its path.
     pub trim: bool,
 }
 
 impl Golden {
+    pub fn outputs(&self, start: &Start) -> Vec<u8> {
+        start.read_outputs(&self.run, |offset| self.ram[offset], |slot| self.slots[slot])
+    }
+
     pub fn new(program: &Program, start: &Start, budget: u64) -> Self {
         let attempt = |trim| {
             let mut machine = start.machine(program);
             let end = machine.run_to_end(budget, trim);
             let ram = machine.ram.bytes()[..start.ram.len()].to_vec();
-            Self { run: machine.finished(end), ram, trim: trim && !machine.loaded_flags }
+            let trim = trim && !machine.loaded_flags;
+            Self { run: machine.finished(end), slots: *machine.state_slots(), ram, trim }
         };
         Some(attempt(true)).filter(|golden| golden.trim).unwrap_or_else(|| attempt(false))
     }
@@ -61,6 +79,7 @@ impl Golden {
 
 /// The path of the fault-free run, step by step.
 pub struct Recording {
+    /// Where the run ends in a panic loop, they go on for some more steps.
     pub addresses: Vec<u32>,
     /// Whether a step's branch or address depends on the inputs.
     pub speculative: Vec<bool>,
@@ -75,28 +94,38 @@ impl Recording {
     pub fn new(program: &Program, start: &Start, steps: u64) -> Self {
         let spacing = (steps / 64).clamp(4, SPACING).max(steps / MOST_CHECKPOINTS);
         let mut machine = start.machine(program);
+        machine.pending = true;
         let mut checkpoints = Checkpoints::starting_with(&mut machine);
         let mut taint = Taint::new(program, start);
         let (mut addresses, mut speculative) = (Vec::new(), Vec::new());
-        let mut visits = FxHashMap::<u32, Vec<u32>>::default();
         let mut saved_at = 0;
         while machine.steps < steps {
-            let pc = machine.pc;
-            visits.entry(pc).or_default().push(machine.steps as u32);
+            let pc = machine.at.pc;
             addresses.push(pc);
             let mut depends = false;
             let step = machine.step(steps, |event| depends |= taint.follow(event));
             step.expect("the fault-free run repeats itself");
             speculative.push(depends);
             // A loop head where there is one; else any place that a block begins at.
-            let due = if machine.pc <= pc { spacing } else { 2 * spacing };
-            let jumped = !matches!(machine.pc.wrapping_sub(pc), 2 | 4);
+            let due = if machine.at.pc <= pc { spacing } else { 2 * spacing };
+            let jumped = !matches!(machine.at.pc.wrapping_sub(pc), 2 | 4);
             if jumped && machine.steps - saved_at >= due && machine.steps < steps {
                 checkpoints.save(&mut machine);
                 saved_at = machine.steps;
             }
         }
+        let mut pc = machine.at.pc;
+        while machine.step(steps + TAIL, |_| {}).is_ok() {
+            addresses.push(std::mem::replace(&mut pc, machine.at.pc));
+        }
+        let mut visits = FxHashMap::<u32, Vec<u32>>::default();
+        (0..).zip(&addresses).for_each(|(step, &pc)| visits.entry(pc).or_default().push(step));
         Self { addresses, speculative, stored: taint.stored, checkpoints, spacing, visits }
+    }
+
+    pub fn visits_before(&self, address: u32, step: u64) -> u32 {
+        let before = |steps: &Vec<u32>| steps.partition_point(|&at| u64::from(at) < step) as u32;
+        self.visits.get(&address).map_or(0, before)
     }
 
     /// The step of a site. Visits count from 1.

@@ -12,7 +12,7 @@ use crate::shortcuts::alone::{Alone, Fate};
 use crate::shortcuts::lanes::{self, LANES};
 use crate::shortcuts::liveness::Liveness;
 use crate::shortcuts::rejoin::{Difference, Heads};
-use crate::strike::Strike;
+use crate::strike::{Landing, Strike};
 
 /// Faults that share one walk along the fault-free run, at most.
 const CHUNK: usize = 256;
@@ -42,15 +42,18 @@ pub struct Sweep<'a> {
     pub start: &'a Start,
     pub golden: &'a Golden,
     pub recording: &'a Recording,
-    pub analysis: &'a Analysis,
+    /// With none, every fault runs to its end.
+    pub analysis: Option<&'a Analysis>,
     pub budget: u64,
     pub progress: &'a Progress,
 }
 
-/// A run and a row of outputs for each fault.
+/// A run, a row of outputs and a row of landings for each fault.
 pub struct Results {
     pub runs: Vec<Run>,
     pub outputs: Vec<u8>,
+    /// With visits from the start of the call. Zeros for a strike that has not landed.
+    pub landings: Vec<Landing>,
 }
 
 impl Results {
@@ -86,10 +89,12 @@ type Merged = FxHashMap<Difference, Vec<(Task, Run)>>;
 impl Sweep<'_> {
     /// The results mean nothing if the sweep was cancelled.
     pub fn run(&self, faults: &[&[Strike]]) -> Results {
-        let golden_outputs = self.start.read_outputs(&self.golden.ram);
+        let golden_outputs = self.golden.outputs(self.start);
+        let later = faults.first().map_or(0, |strikes| strikes.len() - 1);
         let mut results = Results {
             runs: vec![self.golden.run.by(Shortcut::Unstruck); faults.len()],
             outputs: golden_outputs.repeat(faults.len()),
+            landings: vec![[0; 2]; faults.len() * later],
         };
         let task = |(fault, strikes): (usize, &&[Strike])| {
             let step = self.recording.step_of(strikes[0].address, strikes[0].visit)?;
@@ -99,7 +104,11 @@ impl Sweep<'_> {
         while !tasks.is_empty() && !self.cancelled() {
             tasks.sort_by_key(|task| (task.step, task.fault));
             let mut merged = Merged::default();
-            for (&task, fate) in tasks.iter().zip(self.run_alone(faults, &tasks)) {
+            for (&task, (fate, landings)) in tasks.iter().zip(self.run_alone(faults, &tasks)) {
+                for (index, [address, visits]) in (task.fault * later..).zip(landings) {
+                    results.landings[index] =
+                        [address, visits + self.recording.visits_before(address, task.step)];
+                }
                 match fate {
                     Fate::Ended(run, outputs) => results.set(task, run, &outputs),
                     Fate::Rejoined(run, difference) if difference.changes.is_empty() => {
@@ -110,7 +119,8 @@ impl Sweep<'_> {
                     }
                 }
             }
-            tasks = self.run_lanes(&merged, &mut results);
+            let Some(analysis) = self.analysis else { break };
+            tasks = self.run_lanes(&analysis.liveness, &merged, &mut results);
         }
         results
     }
@@ -124,14 +134,14 @@ impl Sweep<'_> {
         &self,
         faults: &[&[Strike]],
         tasks: &[Task],
-    ) -> impl Iterator<Item = Fate> + use<> {
+    ) -> impl Iterator<Item = (Fate, Vec<Landing>)> + use<> {
         let size = (tasks.len() / (16 * rayon::current_num_threads())).clamp(1, CHUNK);
         let chunks = tasks.par_chunks(size).with_max_len(1);
         let fates: Vec<_> = chunks.map(|chunk| self.run_chunk(faults, chunk)).collect();
         fates.into_iter().flatten()
     }
 
-    fn run_chunk(&self, faults: &[&[Strike]], tasks: &[Task]) -> Vec<Fate> {
+    fn run_chunk(&self, faults: &[&[Strike]], tasks: &[Task]) -> Vec<(Fate, Vec<Landing>)> {
         let checkpoints = &self.recording.checkpoints;
         let restore = |step| {
             let cursor = checkpoints.restore(self.program, checkpoints.before(step));
@@ -146,7 +156,8 @@ impl Sweep<'_> {
                 .advance_to(task.step, u64::MAX, false)
                 .expect("the fault-free run repeats itself");
             let alone = Alone { sweep: self, first_lane_checkpoint: task.first_lane_checkpoint };
-            alone.run(&mut machine, &mut cursor, faults[task.fault])
+            let mut landings = Vec::new();
+            (alone.run(&mut machine, &mut cursor, faults[task.fault], &mut landings), landings)
         };
         let fates = tasks.iter().take_while(|_| !self.cancelled()).map(run).collect();
         if !tasks[0].restarted() {
@@ -156,11 +167,12 @@ impl Sweep<'_> {
     }
 
     /// Returns the tasks that left the path.
-    fn run_lanes(&self, merged: &Merged, results: &mut Results) -> Vec<Task> {
+    fn run_lanes(&self, liveness: &Liveness, merged: &Merged, results: &mut Results) -> Vec<Task> {
         let mut groups: Vec<_> = merged.iter().collect();
         groups.sort_by_key(|(difference, members)| (difference.checkpoint, members[0].0.fault));
         let differences: Vec<&Difference> = groups.iter().map(|group| group.0).collect();
-        let run = |batch| if self.cancelled() { Vec::new() } else { lanes::run(self, batch) };
+        let run =
+            |batch| if self.cancelled() { Vec::new() } else { lanes::run(self, liveness, batch) };
         let batches: Vec<_> = differences.par_chunks(LANES).with_max_len(1).map(run).collect();
         let mut again = Vec::new();
         for ((_, members), result) in groups.into_iter().zip(batches.into_iter().flatten()) {

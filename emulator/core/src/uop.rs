@@ -5,7 +5,10 @@ use crate::ending::End;
 /// A 32-bit cell of the core: a register, a flag, or a temporary of one instruction.
 pub type Slot = u8;
 
-/// Slots below this are registers; each instruction set numbers its own.
+/// The two halves of the random tape's seed. Each instruction set numbers the slots below them.
+pub const TAPE_SEED: Slot = 61;
+/// How many bytes of the random tape are used up.
+pub const TAPE_POSITION: Slot = 63;
 pub const FIRST_FLAG: Slot = 64;
 /// Slots below this outlive an instruction.
 pub const STATE_SLOTS: usize = 80;
@@ -79,6 +82,8 @@ operations! { |x, y|
     Differ => u32::from(x != y),
     Below => u32::from(x < y),
     NotBelow => u32::from(x >= y),
+    /// The next `y` bytes of the random tape, where `a` is the position on it.
+    Draw => x,
     /// Loads read from address `x + y` into `dst`.
     Load8 => x.wrapping_add(y),
     Load16 => x.wrapping_add(y),
@@ -94,13 +99,15 @@ operations! { |x, y|
     Jump => x.wrapping_add(y),
     /// One more cycle if `x >= y`.
     Wait => u32::from(x >= y),
+    /// Writes `y` bytes of the random tape to address `x`.
+    Fill => x,
     /// Crashes with the cause `CAUSES[dst]` if `x & y` is not 0.
     CrashIf => u32::from(x & y != 0),
 }
 
 /// The causes that [`Op::CrashIf`] can name.
-pub const CAUSES: [End; 5] =
-    [End::Unaligned, End::Stack, End::Undefined, End::Trap, End::Unsupported];
+pub const CAUSES: [End; 6] =
+    [End::Unaligned, End::Stack, End::Undefined, End::Trap, End::Unsupported, End::Lacking];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -126,6 +133,7 @@ impl Op {
             | Self::BranchIfDiffer
             | Self::Jump
             | Self::Wait
+            | Self::Fill
             | Self::CrashIf => Kind::Decision,
             _ => Kind::Arithmetic,
         }

@@ -40,7 +40,7 @@ static Avr one_operand(uint16_t opcode) {
     case 0x9419: return of_kind(has_eind ? PLAIN : UNDEFINED);
     case 0x9509: return pushes(avr_pc_bytes());
     case 0x9519: return has_eind ? pushes(3) : of_kind(UNDEFINED);
-    case 0x9508: case RETI: return pops(avr_pc_bytes());
+    case RET: case RETI: return pops(avr_pc_bytes());
     case 0x9588: case 0x9598: case 0x95a8: return of_kind(IDLES);
     case 0x95c8: case 0x95d8: return reads_flash(opcode & 0x10);
     case 0x95e8: return of_kind(UNSUPPORTED);
@@ -48,6 +48,7 @@ static Avr one_operand(uint16_t opcode) {
     }
     if (MATCHES(0x10f, 0x00b) && xmega) return of_kind(UNSUPPORTED);
     if (MATCHES(0xe, 0xe)) return pushes(avr_pc_bytes());
+    if (MATCHES(0xe, 0xc)) return (Avr){.may_spin = true};
     bool unassigned = MATCHES(0xf, 4) || MATCHES(0x10f, 0x108) || MATCHES(0xf, 9) || MATCHES(0xf, 11);
     return of_kind(unassigned ? UNDEFINED : PLAIN);
 }
@@ -55,8 +56,14 @@ static Avr one_operand(uint16_t opcode) {
 Avr avr_inspect(uint16_t opcode) {
     if ((opcode && opcode < 0x100) || MATCHES(0xf808, 0xf808)) return of_kind(UNDEFINED);
     if (MATCHES(0xfc00, 0x1000) || MATCHES(0xfc00, 0xfc00)) return of_kind(SKIPS);
-    if (MATCHES(0xfd00, 0x9900)) return (Avr){.kind = SKIPS, .xmega_change = 1};
-    if (MATCHES(0xfd00, 0x9800)) return (Avr){.xmega_change = -1};
+    if (MATCHES(0xfc00, 0x9800)) {
+        bool skips = opcode & 0x100;
+        return (Avr){.kind = skips ? SKIPS : PLAIN, .xmega_change = skips ? 1 : -1, .reads_io = true,
+                     .io = opcode >> 3 & 31};
+    }
+    if (MATCHES(0xf800, 0xb000)) return (Avr){.reads_io = true, .io = (opcode >> 5 & 0x30) | (opcode & 15)};
+    if (MATCHES(0xf800, 0xf000)) return (Avr){.kind = BRANCHES, .may_spin = true};
+    if (MATCHES(0xf000, 0xc000)) return (Avr){.may_spin = true};
     if (MATCHES(0xd000, 0x8000)) {
         int offset = (opcode >> 8 & 0x20) | (opcode >> 7 & 0x18) | (opcode & 7);
         return through(opcode, opcode & 8 ? Y : Z, offset, 0);

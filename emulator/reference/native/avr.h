@@ -11,6 +11,7 @@ typedef enum {
     UNSUPPORTED, /* SPM and DES */
     IDLES,       /* SLEEP, BREAK and WDR */
     SKIPS,
+    BRANCHES,
     LOADS,       /* through `pointer`, or from the address in the next word if that is 0 */
     STORES,
     READS_FLASH, /* with RAMPZ if `extended` */
@@ -23,10 +24,15 @@ typedef struct {
     int8_t offset; /* from the pointer to the address */
     int8_t move;   /* what is added to the pointer */
     bool extended;
+    bool may_spin; /* a branch to a constant address */
+    bool reads_io; /* from `io`, as IN numbers it */
+    uint8_t io;
     int8_t xmega_change; /* to simavr's cycles; a load from SRAM takes one more */
 } Avr;
 
-enum { RETI = 0x9518 };
+enum { RET = 0x9508, RETI = 0x9518 };
+/* The bit that inverts the condition of a branch. */
+enum { BRANCH_IF_CLEAR = 0x400 };
 
 static inline unsigned avr_pc_bytes(void) { return job.flash.count > 0x20000 ? 3 : 2; }
 

@@ -2,10 +2,7 @@
 #ifndef CORE_H
 #define CORE_H
 
-#include "job.h"
-
-/* The counts so far, and in `address` the PC. A snapshot includes them. */
-extern Run run;
+#include "run.h"
 
 void core_open(void);
 
@@ -26,9 +23,28 @@ void core_restore(const Snapshot *snapshot);
  * Unless `trace` is NULL, it gets the address of each step. */
 End core_run(uint64_t budget, uint32_t *trace);
 
+/* After END_READ or END_WRITE, the address of the access. Only a snapshot revives the core then. */
+uint32_t core_accessed(void);
+
 bool core_can_fetch(void);
 
-/* Passes over the next instruction, as one step of one cycle. Needs core_can_fetch(). */
+/* The rest need core_can_fetch(), and a step that may begin. */
+bool core_at_conditional_branch(void);
+
+/* Passes over the next instruction, as one step of one cycle. */
 void core_skip(void);
+
+#define MOST_STORED 128
+
+/* How to run one instruction. */
+typedef struct {
+    uint32_t flip;    /* bits of it that are inverted */
+    bool invert;      /* Its condition is inverted. Needs a conditional branch. */
+    uint32_t *stored; /* If not NULL, it gets the address of each stored byte, up to MOST_STORED. */
+    size_t stores;    /* how many those are */
+} Manner;
+
+/* Ends as core_run does with a budget of one more step. */
+End core_step(Manner *manner);
 
 #endif

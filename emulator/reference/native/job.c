@@ -34,14 +34,22 @@ static void *read_part(size_t item_size, size_t *count) {
 void job_read(void) {
     LIST(uint32_t) words;
     READ(words);
-    job.core = words.items[0];
-    job.return_address = words.items[1];
-    job.budget = words.items[2];
-    job.strikes_per_fault = words.items[3];
+    const uint32_t *word = words.items;
+    job.core = *word++;
+    job.return_address = *word++;
+    job.budget = *word++;
+    job.strikes_per_fault = *word++;
+    job.true_ram = *word++;
+    job.result.first = *word++;
+    job.result.size = *word++;
+    job.tape = word[0] | (uint64_t)word[1] << 32;
     READ(job.flash);
     READ(job.flash_starts);
     READ(job.regions);
+    READ(job.windows);
+    READ(job.devices);
     READ(job.ends);
+    READ(job.stubs);
     READ(job.outputs);
     READ(job.registers);
     READ(job.ram);

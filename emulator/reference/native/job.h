@@ -10,24 +10,24 @@ typedef enum { CORTEX_M0, CORTEX_M4, AVR, XMEGA } Core;
 
 /* As in contracts/observations.py. */
 typedef enum {
-    END_RETURN, END_REACHED, END_HANG, END_FETCH, END_READ, END_WRITE, END_UNALIGNED, END_STACK,
-    END_UNDEFINED, END_TRAP, END_UNSUPPORTED, RUNNING
+    END_RETURN, END_REACHED, END_LOOP, END_HANG, END_FETCH, END_READ, END_WRITE, END_UNALIGNED,
+    END_STACK, END_UNDEFINED, END_TRAP, END_UNSUPPORTED, RUNNING
 } End;
 
 typedef struct {
     uint64_t steps, cycles;
-    uint32_t address;
+    uint32_t address, accessed;
     uint16_t end, shortcut;
+    uint32_t alarmed;
 } Run;
 
 /* As in contracts/faults.py. */
-enum { EFFECT_NOTHING, EFFECT_SKIP, EFFECT_ZERO, EFFECT_RANDOM };
-enum { SPACE_NONE, SPACE_REGISTER, SPACE_MEMORY };
-#define ANYWHERE UINT32_MAX
+enum { NOTHING, SKIP, ZERO, RANDOM, ONES, FLIP, INVERT };
+enum { NOWHERE, IN_REGISTER, IN_MEMORY, IN_FRAME, IN_RESULT, IN_STORED, IN_INSTRUCTION };
 
 typedef struct {
     uint32_t address, visit;
-    uint16_t effect, space;
+    uint8_t effect, space, permanent, base;
     uint32_t location, length, mask;
     uint64_t noise;
 } Strike;
@@ -36,14 +36,48 @@ typedef struct {
     uint32_t address, size;
 } Span;
 
+typedef struct {
+    uint32_t address, loops;
+} Stop;
+
+typedef struct {
+    Span span;
+    uint32_t random, value;
+} Device;
+
+/* As in emulator/wire.py. */
+typedef struct {
+    uint32_t first, size;
+} Registers;
+
+typedef struct {
+    Registers registers;
+    uint32_t constant;
+} Argument;
+
+typedef struct {
+    uint32_t address;
+    Argument pointer, length;
+    Registers result;
+    uint32_t random, value[2];
+} Stub;
+
 #define LIST(type) struct { type *items; size_t count; }
+#define EACH(item, list) for (__auto_type item = (list).items; item < (list).items + (list).count; item++)
 
 typedef struct {
     Core core;
     uint32_t return_address, budget, strikes_per_fault;
+    uint32_t true_ram; /* So many regions are RAM, the main one first. The others are I/O. */
+    Registers result;
+    uint64_t tape;
     LIST(uint8_t) flash, ram;
-    LIST(uint32_t) flash_starts, ends, registers;
-    LIST(Span) regions, outputs; /* The first region is the main RAM. */
+    LIST(uint32_t) flash_starts, registers;
+    LIST(Span) regions, outputs;
+    LIST(Span) windows; /* the whole pages that hold I/O or devices */
+    LIST(Device) devices;
+    LIST(Stop) ends;
+    LIST(Stub) stubs;
     LIST(Strike) strikes;
 } Job;
 
@@ -59,12 +93,10 @@ static inline bool span_holds(Span span, uint32_t address, uint32_t size) {
     return (uint64_t)(address - span.address) + size <= span.size;
 }
 
-/* Why no step may begin at `pc` after `steps` others, or RUNNING. */
-static inline End job_check(uint32_t pc, uint64_t steps, uint64_t budget) {
-    if (pc == job.return_address) return END_RETURN;
-    for (size_t i = 0; i < job.ends.count; i++)
-        if (pc == job.ends.items[i]) return END_REACHED;
-    return steps >= budget ? END_HANG : RUNNING;
+static inline bool in_true_ram(uint32_t address, uint32_t size) {
+    for (size_t i = 0; i < job.true_ram; i++)
+        if (span_holds(job.regions.items[i], address, size)) return true;
+    return false;
 }
 
 #endif

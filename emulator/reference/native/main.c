@@ -1,54 +1,70 @@
 /* Runs a call with no fault, then each fault to its end from a snapshot.
  *
- * With no faults it answers with the Run, the RAM after it, and the address of each step.
- * Otherwise it answers with a Run and the outputs for each fault. */
+ * It answers with a Run, the outputs and the landings for each fault. With no faults it answers with
+ * the fault-free Run and its outputs, the RAM after it, and the address of each step. */
 #include <stdio.h>
+#include <string.h>
 
 #include "core.h"
 #include "strike.h"
 
 #define NOT_REACHED UINT64_MAX
+/* How far the trace follows a panic loop. */
+#define TAIL 64
 
-Run run;
+static uint32_t *trace;
+static uint64_t traced;
 
 static void load_start(void) {
     const uint8_t *byte = job.ram.items;
-    for (size_t i = 0; i < job.regions.count; i++)
-        for (uint32_t offset = 0; offset < job.regions.items[i].size; offset++)
-            core_set_byte(job.regions.items[i].address + offset, *byte++);
+    EACH(region, job.regions)
+        for (uint32_t offset = 0; offset < region->size; offset++)
+            core_set_byte(region->address + offset, *byte++);
     for (unsigned i = 0; i < job.registers.count; i++) core_set_register(i, job.registers.items[i]);
 }
 
-static void answer(End end, const Span *spans, size_t count) {
-    Run result = {run.steps, run.cycles, run.address & ~1u, end, 0};
-    fwrite(&result, sizeof result, 1, stdout);
-    for (size_t i = 0; i < count; i++)
-        for (uint32_t offset = 0; offset < spans[i].size; offset++)
-            putchar_unlocked(core_byte(spans[i].address + offset));
+static void write_bytes(const Span *span) {
+    for (uint32_t offset = 0; offset < span->size; offset++)
+        putchar_unlocked(core_byte(span->address + offset));
 }
 
-static uint64_t step_of(const Strike *strike, const uint32_t *trace, uint64_t steps) {
+static void answer(End end, uint32_t accessed) {
+    Run result = {run.steps, run.cycles, run.address & ~1u, accessed, end, 0, run.alarmed};
+    uint64_t returned = end == END_RETURN ? registers_value(job.result) : 0;
+    fwrite(&result, sizeof result, 1, stdout);
+    EACH(output, job.outputs) write_bytes(output);
+    fwrite(&returned, 1, job.result.size, stdout);
+}
+
+static uint64_t step_of(const Strike *strike) {
     uint32_t visits = 0;
-    for (uint64_t step = 0; step < steps; step++)
+    for (uint64_t step = 0; step < traced; step++)
         if (trace[step] == strike->address && ++visits == strike->visit) return step;
     return NOT_REACHED;
 }
 
-static void sweep(const Snapshot *start, const uint32_t *trace, uint64_t steps) {
+static void sweep(const Snapshot *start) {
+    size_t later = job.strikes_per_fault - 1;
+    Landing *landings = allocate(later * sizeof *landings);
     Snapshot *latest = core_new_snapshot();
     uint64_t latest_step = NOT_REACHED;
     for (size_t first = 0; first < job.strikes.count; first += job.strikes_per_fault) {
         const Strike *fault = &job.strikes.items[first];
-        uint64_t step = step_of(fault, trace, steps);
+        uint64_t step = step_of(fault);
+        memset(landings, 0, later * sizeof *landings);
         core_restore(latest_step != NOT_REACHED && latest_step <= step ? latest : start);
-        End end = core_run(step == NOT_REACHED ? job.budget : step, NULL);
-        if (step != NOT_REACHED) {
+        pending = step != NOT_REACHED;
+        End end = core_run(pending ? step : job.budget, NULL);
+        if (pending) {
             require(end == END_HANG && run.address == fault->address, "repeating the clean run");
             if (step != latest_step) core_save(latest);
             latest_step = step;
-            end = run_with_fault(fault);
+            end = run_with_fault(fault, landings);
         }
-        answer(end, job.outputs.items, job.outputs.count);
+        for (Landing *landing = landings; landing < landings + later && landing->visit; landing++)
+            for (uint64_t k = 0; k < step; k++) landing->visit += trace[k] == landing->address;
+        answer(end, 0);
+        fwrite(landings, sizeof *landings, later, stdout);
         fflush(stdout); /* Should the library crash, the answers so far tell on which fault. */
     }
 }
@@ -59,14 +75,17 @@ int main(void) {
     load_start();
     Snapshot *start = core_new_snapshot();
     core_save(start);
-    uint32_t *trace = allocate(sizeof *trace * job.budget);
+    trace = allocate(sizeof *trace * (job.budget + TAIL + 1ull));
     End end = core_run(job.budget, trace);
-    if (job.strikes.count) {
-        sweep(start, trace, run.steps);
-    } else {
-        answer(end, job.regions.items, job.regions.count);
-        fwrite(trace, sizeof *trace, run.steps, stdout);
+    if (!job.strikes.count) {
+        answer(end, end == END_READ || end == END_WRITE ? core_accessed() : 0);
+        EACH(region, job.regions) write_bytes(region);
     }
+    pending = true;
+    if (end == END_REACHED || end == END_LOOP) core_run(run.steps + TAIL, trace);
+    traced = run.steps;
+    if (job.strikes.count) sweep(start);
+    else fwrite(trace, sizeof *trace, traced, stdout);
     require(fflush(stdout) == 0, "writing the answer");
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "avr.h"
 #include "core.h"
+#include "strike.h"
 
 /* Register numbers. */
 enum { SP = 32, PC = 33, SREG = 34 };
@@ -20,7 +21,7 @@ typedef struct {
 } Memory;
 
 struct Snapshot {
-    Run run;
+    Progress run;
     uint8_t sreg[8];
     Memory memory;
 };
@@ -28,7 +29,8 @@ struct Snapshot {
 static avr_t avr;
 static Memory memory;
 static Avr inspected[0x10000];
-static uint32_t pc_mask;
+static uint32_t pc_mask, accessed;
+static size_t used; /* of `memory` */
 
 static uint16_t word_at(const uint8_t *bytes) { return bytes[0] | bytes[1] << 8; }
 
@@ -68,12 +70,18 @@ void core_set_byte(uint32_t address, uint8_t value) {
 }
 
 static bool is_mapped(uint32_t address) {
-    for (size_t i = 0; i < job.regions.count; i++)
-        if (span_holds(job.regions.items[i], address, 1)) return true;
-    return address < IO;
+    EACH(region, job.regions) if (span_holds(*region, address, 1)) return true;
+    return address < IO || device_at(address);
 }
 
 bool core_can_fetch(void) { return run.address < job.flash.count; }
+
+bool core_at_conditional_branch(void) {
+    Kind kind = inspected[word_at(avr.flash + run.address)].kind;
+    return kind == SKIPS || kind == BRANCHES;
+}
+
+uint32_t core_accessed(void) { return accessed; }
 
 static void count_step(uint32_t next, unsigned cycles) {
     run.steps++;
@@ -83,67 +91,110 @@ static void count_step(uint32_t next, unsigned cycles) {
 
 void core_skip(void) { count_step(run.address + avr_size(word_at(avr.flash + run.address)), 1); }
 
-/* simavr sends the XMEGA's low addresses to the registers, and undoes a store to X through X. */
+/* What simavr cannot do: it has no devices and nothing above the SRAM, sends the XMEGA's low
+ * addresses to the registers, and undoes a store to X through X. */
+static bool needs_access_here(uint16_t address) {
+    return address < (job.core == XMEGA ? EXTENDED_IO : IO) || address > avr.ramend || device_at(address);
+}
+
 static void access_here(Avr facts, unsigned value_register, uint16_t address) {
+    const Device *device = device_at(address);
     uint16_t pointer = word_at(&memory.data[facts.pointer]);
-    uint8_t loaded = core_byte(address);
-    if (facts.kind == STORES) core_set_byte(address, memory.data[value_register]);
+    uint8_t loaded = device && facts.kind == LOADS ? device_read(device, address) : core_byte(address);
+    if (facts.kind == STORES && !device) core_set_byte(address, memory.data[value_register]);
     if (facts.move) set_word(&memory.data[facts.pointer], pointer + facts.move);
     if (facts.kind == LOADS) memory.data[value_register] = loaded;
 }
 
-static End step(void) {
-    const Span sram = job.regions.items[0];
-    const bool xmega = job.core == XMEGA;
-    uint16_t opcode = word_at(avr.flash + run.address), operand = word_at(avr.flash + run.address + 2);
-    Avr facts = inspected[opcode];
-    int change = xmega ? facts.xmega_change : 0;
-    switch (facts.kind) {
-    case UNDEFINED: return END_UNDEFINED;
-    case UNSUPPORTED: return END_UNSUPPORTED;
-    case IDLES: core_skip(); return RUNNING;
-    case PUSHES: case POPS: {
-        uint32_t lowest = core_register(SP) + 1 - (facts.kind == PUSHES ? facts.count : 0);
-        if (!span_holds(sram, lowest, facts.count)) return END_STACK;
-        break;
-    }
-    case READS_FLASH: {
-        uint32_t page = facts.extended ? memory.data[RAMPZ] : 0;
-        if ((page << 16 | word_at(&memory.data[R_ZL])) >= job.flash.count) return END_READ;
-        break;
-    }
-    case LOADS: case STORES: {
-        uint16_t address = facts.pointer ? word_at(&memory.data[facts.pointer]) + facts.offset : operand;
-        if (!is_mapped(address)) return facts.kind == LOADS ? END_READ : END_WRITE;
-        change += xmega && facts.kind == LOADS && address >= sram.address;
-        if (address >= (xmega ? EXTENDED_IO : IO)) break;
-        access_here(facts, opcode >> 4 & 31, address);
-        count_step(run.address + avr_size(opcode), 2 + change);
-        return RUNNING;
-    }
-    }
-    uint8_t interrupts = avr.sreg[S_I];
+static void note_store(Manner *manner, uint32_t address) {
+    if (manner->stored) manner->stored[manner->stores++] = address;
+}
+
+/* Has simavr run the next instruction as if it were `opcode` and `operand`. Returns the next PC. */
+static uint32_t run_one(uint16_t opcode, uint16_t operand) {
+    uint8_t *code = avr.flash + run.address, original[4];
+    memcpy(original, code, sizeof original);
+    set_word(code, opcode);
+    set_word(code + 2, operand);
     avr.pc = run.address;
     avr.cycle = 0;
     uint32_t next = avr_run_one(&avr);
+    memcpy(code, original, sizeof original);
+    return next;
+}
+
+static End step(Manner *manner) {
+    const Span sram = job.regions.items[0];
+    const bool xmega = job.core == XMEGA;
+    const uint32_t pc = run.address;
+    uint16_t opcode = word_at(avr.flash + pc) ^ manner->flip;
+    uint16_t operand = word_at(avr.flash + pc + 2) ^ manner->flip >> 16;
+    Avr facts = inspected[opcode];
+    int change = xmega ? facts.xmega_change : 0;
+    const Stub *stub = opcode == RET ? stub_at(pc) : NULL;
+    if (stub && !stub_perform(stub, &accessed)) return END_WRITE;
+    switch (facts.kind) {
+    case UNDEFINED: return END_UNDEFINED;
+    case UNSUPPORTED: return END_UNSUPPORTED;
+    case IDLES: count_step(pc + 2, 1); return RUNNING;
+    case BRANCHES: opcode ^= manner->invert ? BRANCH_IF_CLEAR : 0; break;
+    case PUSHES: case POPS: {
+        uint32_t sp = core_register(SP), pushed = facts.kind == PUSHES ? facts.count : 0;
+        if (!span_holds(sram, sp + 1 - pushed, facts.count)) return END_STACK;
+        for (uint32_t depth = 0; depth < pushed; depth++) note_store(manner, sp - depth);
+        break;
+    }
+    case READS_FLASH:
+        accessed = (facts.extended ? memory.data[RAMPZ] << 16 : 0) | word_at(&memory.data[R_ZL]);
+        if (accessed >= job.flash.count) return END_READ;
+        break;
+    case LOADS: case STORES: {
+        uint16_t address = facts.pointer ? word_at(&memory.data[facts.pointer]) + facts.offset : operand;
+        accessed = address;
+        if (!is_mapped(address)) return facts.kind == LOADS ? END_READ : END_WRITE;
+        if (facts.kind == STORES) note_store(manner, address);
+        change += xmega && facts.kind == LOADS && address >= sram.address;
+        if (!needs_access_here(address)) break;
+        access_here(facts, opcode >> 4 & 31, address);
+        count_step(pc + avr_size(opcode), 2 + change);
+        return RUNNING;
+    }
+    }
+    uint32_t io = facts.io + (xmega ? 0 : IO);
+    if (facts.reads_io && device_at(io)) *place(io) = device_read(device_at(io), io);
+    uint8_t interrupts = avr.sreg[S_I];
+    uint32_t next = run_one(opcode, operand);
     unsigned cycles = avr.cycle;
     /* simavr 1.6 takes some forms of ADIW and SBIW for two words when it skips them. */
-    if (facts.kind == SKIPS && next != run.address + 2) {
-        next = run.address + 2 + avr_size(operand);
-        cycles = 1 + avr_size(operand) / 2;
+    if (facts.kind == SKIPS) {
+        unsigned skipped = (next != pc + 2) != manner->invert ? avr_size(operand) : 0;
+        next = pc + 2 + skipped;
+        cycles = 1 + skipped / 2;
     }
+    /* A load of the faulted instruction itself gets what the flash holds. */
+    if (facts.kind == READS_FLASH && accessed - pc < 4 && manner->flip)
+        memory.data[opcode >> 10 == 0x25 ? 0 : opcode >> 4 & 31] = avr.flash[accessed];
     if (xmega && opcode == RETI) avr.sreg[S_I] = interrupts;
     count_step(next, cycles + change);
-    return RUNNING;
+    return facts.may_spin && run.address == pc && !pending ? END_LOOP : RUNNING;
+}
+
+End core_step(Manner *manner) {
+    End end = step(manner);
+    return end == RUNNING ? run_check(run.steps) : end;
 }
 
 End core_run(uint64_t budget, uint32_t *trace) {
+    Manner plain = {0};
     End end;
-    while ((end = job_check(run.address, run.steps, budget)) == RUNNING) {
+    do {
+        if (held && held->effect != SKIP) strike_overwrite(held);
+        if ((end = run_check(budget)) != RUNNING) break;
         if (trace) trace[run.steps] = run.address;
         if (!core_can_fetch()) return END_FETCH;
-        if ((end = step()) != RUNNING) break;
-    }
+        if (held && held->effect == SKIP && held->address == run.address) core_skip();
+        else end = step(&plain);
+    } while (end == RUNNING);
     return end;
 }
 
@@ -161,6 +212,8 @@ void core_open(void) {
     avr.run_cycle_count = avr.run_cycle_limit = 0; /* one instruction for each avr_run_one */
     avr.flashend = pc_mask;                        /* where relative jumps wrap around */
     avr.data = memory.data;
+    EACH(region, job.regions)
+        if (DISPLACED + region->address + region->size > used) used = DISPLACED + region->address + region->size;
     avr.flash = allocate(job.flash.count + 4);
     memset(avr.flash, 0xff, job.flash.count + 4);
     memcpy(avr.flash, job.flash.items, job.flash.count);
@@ -172,11 +225,11 @@ Snapshot *core_new_snapshot(void) { return allocate(sizeof(Snapshot)); }
 void core_save(Snapshot *snapshot) {
     snapshot->run = run;
     memcpy(snapshot->sreg, avr.sreg, sizeof avr.sreg);
-    memcpy(&snapshot->memory, &memory, DISPLACED + avr.ramend + 1);
+    memcpy(&snapshot->memory, &memory, used);
 }
 
 void core_restore(const Snapshot *snapshot) {
     run = snapshot->run;
     memcpy(avr.sreg, snapshot->sreg, sizeof avr.sreg);
-    memcpy(&memory, &snapshot->memory, DISPLACED + avr.ramend + 1);
+    memcpy(&memory, &snapshot->memory, used);
 }

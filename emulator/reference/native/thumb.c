@@ -12,7 +12,12 @@ static bool is_m4(void) { return job.core == CORTEX_M4; }
 static Thumb takes(unsigned cycles) { return (Thumb){.cycles = cycles}; }
 static Thumb crashes(End cause) { return (Thumb){.kind = CRASHES, .detail = cause}; }
 static Thumb stores(unsigned cycles) { return (Thumb){.cycles = cycles, .may_store = true}; }
-static Thumb exchanges(unsigned cycles) { return (Thumb){.cycles = cycles, .may_leave_thumb = true}; }
+static Thumb jumps(unsigned cycles) { return (Thumb){.cycles = cycles, .jumps = true}; }
+static Thumb branches(void) { return (Thumb){.cycles = 1 + REFILL, .jumps = true, .may_spin = true}; }
+
+static Thumb exchanges(unsigned cycles) {
+    return (Thumb){.cycles = cycles, .jumps = true, .may_leave_thumb = true};
+}
 
 static Thumb with(Thumb thumb, Kind kind, unsigned detail) {
     thumb.kind = kind;
@@ -64,7 +69,7 @@ static Thumb narrow(uint32_t opcode) {
         return (Thumb){.cycles = 1, .sets_flags_outside_it = !compares};
     }
     if (MATCHES(0xff00, 0x4700)) return FIELD(0, 3) ? crashes(END_UNDEFINED) : exchanges(1 + REFILL);
-    if (MATCHES(0xfd87, 0x4487)) return takes(1 + REFILL); /* ADD or MOV to the PC */
+    if (MATCHES(0xfd87, 0x4487)) return jumps(1 + REFILL); /* ADD or MOV to the PC */
     if (opcode < 0x4800) return (Thumb){.cycles = 1, .may_write_sp = MATCHES(0x87, 0x85)};
     if (opcode < 0x6000) return opcode >= 0x5000 && opcode < 0x5600 ? stores(2) : takes(2);
     if (opcode < 0xa000) return FIELD(11, 1) ? takes(2) : stores(is_m4() ? 1 : 2);
@@ -73,7 +78,7 @@ static Thumb narrow(uint32_t opcode) {
     if (opcode < 0xd000) return multiple(FIELD(11, 1), FIELD(8, 3), FIELD(0, 8));
     if (opcode < 0xde00) return with(takes(1), FIELD(0, 8) == 0xff ? BRANCHES_HERE : BRANCHES, FIELD(8, 4));
     if (opcode < 0xe000) return crashes(FIELD(8, 1) ? END_TRAP : END_UNDEFINED);
-    return takes(1 + REFILL);
+    return branches();
 }
 
 /* MRS and MSR. */
@@ -86,13 +91,13 @@ static Thumb special_register(unsigned number, unsigned general, bool write) {
 }
 
 static Thumb branch_or_system(uint32_t opcode) {
-    if (MATCHES(0x5000, 0x5000)) return takes(is_m4() ? 1 + REFILL : 4); /* BL */
+    if (MATCHES(0x5000, 0x5000)) return jumps(is_m4() ? 1 + REFILL : 4); /* BL */
     if (MATCHES(0xfff0f300, 0xf3808000) && (is_m4() ? FIELD(10, 2) != 0 : FIELD(10, 2) == 2))
         return special_register(FIELD(0, 8), FIELD(16, 4), true);
     if (MATCHES(0xfffff000, 0xf3ef8000)) return special_register(FIELD(0, 8), FIELD(8, 4), false);
     if (MATCHES(0xffffffc0, 0xf3bf8f40) && FIELD(4, 2) != 3) return takes(is_m4() ? 1 : 4);
     if (!is_m4() || FIELD(14, 1)) return crashes(END_UNDEFINED); /* Unicorn's M4 would run BLX. */
-    if (FIELD(12, 1)) return takes(1 + REFILL);
+    if (FIELD(12, 1)) return branches();
     if (FIELD(23, 3) != 7)
         return with(takes(1), MATCHES(0x043f2fff, 0) ? BRANCHES_HERE : BRANCHES, FIELD(22, 4));
     if (MATCHES(0xffffff00, 0xf3af8000)) return hint(FIELD(0, 8));
@@ -118,7 +123,7 @@ static Thumb wide(uint32_t opcode) {
         if (FIELD(23, 1) == FIELD(24, 1)) return crashes(END_UNDEFINED);
         return multiple(load, FIELD(16, 4), FIELD(0, 16));
     }
-    if (MATCHES(0xfff000e0, 0xe8d00000)) return takes(2 + REFILL);             /* TBB, TBH */
+    if (MATCHES(0xfff000e0, 0xe8d00000)) return jumps(2 + REFILL);             /* TBB, TBH */
     if (MATCHES(0xff600000, 0xe8400000)) return load ? takes(2) : stores(2);   /* exclusives */
     if (MATCHES(0xfe400000, 0xe8400000)) return aligned(load ? takes(3) : stores(3), FIELD(16, 4));
     if (MATCHES(0xec000000, 0xec000000)) return floating_point(opcode);
@@ -134,10 +139,16 @@ Thumb thumb_inspect(uint16_t first, uint16_t second) {
     bool is_wide = thumb_is_wide(first);
     Thumb thumb = is_wide ? wide((uint32_t)first << 16 | second) : narrow(first);
     thumb.size = is_wide ? 4 : 2;
+    thumb.may_spin |= thumb.kind == BRANCHES;
     if (is_wide)
         thumb.may_write_sp = (first & 15) == SP || (second >> 8 & 15) == SP || second >> 12 == SP ||
                              (first >> 9 == 0x74 && (second >> SP & 1));
     return thumb;
+}
+
+uint32_t thumb_condition_bit(uint16_t first) {
+    if (thumb_is_wide(first)) return 1 << 6;
+    return first >> 12 == 0xb ? 1 << 11 : 1 << 8;
 }
 
 bool thumb_condition_holds(unsigned condition, uint32_t xpsr) {

@@ -19,6 +19,8 @@ typedef enum {
 typedef struct {
     uint8_t size, cycles, kind, detail;
     bool may_store, may_write_sp, may_leave_thumb, writes_special;
+    bool jumps;                 /* It writes the PC, and has no condition of its own. */
+    bool may_spin;              /* a branch to a constant address, with no link */
     bool sets_flags_outside_it; /* and leaves them alone inside an IT block */
 } Thumb;
 
@@ -29,6 +31,9 @@ static inline bool thumb_is_wide(uint16_t first) { return first >= 0xe800; }
 
 /* `second` matters only for a wide instruction. */
 Thumb thumb_inspect(uint16_t first, uint16_t second);
+
+/* The bit of a conditional branch, as it lies in memory, that inverts its condition. */
+uint32_t thumb_condition_bit(uint16_t first);
 
 /* Whether a condition code holds for the flags of an xPSR. */
 bool thumb_condition_holds(unsigned condition, uint32_t xpsr);

@@ -7,6 +7,7 @@
 #include <unicorn/unicorn.h>
 
 #include "core.h"
+#include "strike.h"
 #include "thumb.h"
 
 #define CHECKED(call) require((call) == UC_ERR_OK, #call)
@@ -20,7 +21,7 @@ enum { DATA_ABORT = 4 }; /* QEMU's number; here it can only be an unaligned acce
 struct Snapshot {
     uc_context *context;
     uint8_t *ram;
-    Run run;
+    Progress run;
     uint8_t it_state;
 };
 
@@ -34,6 +35,14 @@ static bool ram_changed; /* since code in RAM was last translated */
 static uint64_t budget;
 static uint32_t *trace;
 static End crash;
+static bool spun;
+static uint32_t accessed;
+#define ONLY_PAGE_KNOWN UINT32_MAX
+static bool diagnosing;
+
+/* One call of core_step. */
+static Manner manner;
+static bool patched;
 
 /* The instruction at run.address, once Unicorn has been let into it. */
 static struct {
@@ -84,12 +93,16 @@ static uint8_t *in_ram(uint32_t address) {
 uint8_t core_byte(uint32_t address) { return *in_ram(address); }
 
 void core_set_byte(uint32_t address, uint8_t value) {
+    ram_changed |= *in_ram(address) != value;
     *in_ram(address) = value;
-    ram_changed = true;
+}
+
+static uint8_t *in_code(uint32_t address) {
+    return in_true_ram(address, 1) ? in_ram(address) : in_flash(address);
 }
 
 static bool fetch_half(uint32_t address, uint16_t *half) {
-    const uint8_t *bytes = in_flash(address) ? in_flash(address) : in_ram(address);
+    const uint8_t *bytes = in_code(address);
     if (bytes) memcpy(half, bytes, sizeof *half);
     return bytes;
 }
@@ -99,7 +112,7 @@ static bool fetch_half(uint32_t address, uint16_t *half) {
 static inline Thumb fetch(void) {
     if (run.address & 1) return (Thumb){0};
     const uint8_t *code = in_flash(run.address);
-    Thumb *known = code ? &inspected[(code - job.flash.items) / 2] : NULL;
+    Thumb *known = code && !patched ? &inspected[(code - job.flash.items) / 2] : NULL;
     if (known && known->size) return *known;
     uint16_t first = 0, second = 0;
     if (!fetch_half(run.address, &first)) return (Thumb){0};
@@ -119,6 +132,11 @@ static inline void count_step(uint32_t next, unsigned cycles) {
     it_state = it_state & 7 ? (it_state & 0xe0) | (it_state << 1 & 0x1f) : 0;
 }
 
+bool core_at_conditional_branch(void) {
+    Thumb thumb = fetch();
+    return it_state ? thumb.jumps : thumb.kind == BRANCHES || thumb.kind == BRANCHES_HERE;
+}
+
 void core_skip(void) { count_step(run.address + fetch().size, 1); }
 
 /* Accounts for the instruction that Unicorn has just run. */
@@ -135,6 +153,7 @@ static inline void complete(uint32_t next) {
     if (current.restores_flags) set(UC_ARM_REG_APSR_NZCV, current.flags & NZCV);
     ram_changed |= thumb->may_store;
     current.running = false;
+    spun = thumb->may_spin && next == run.address && !pending;
     count_step(next, thumb->cycles + (taken ? REFILL : 0));
 }
 
@@ -149,16 +168,26 @@ static End crash_of(Thumb thumb) {
 /* Takes the steps that Unicorn must not see. RUNNING means that the next one is Unicorn's. */
 static inline End prepare(void) {
     for (;;) {
-        End end = job_check(run.address, run.steps, budget);
+        if (spun) return END_LOOP;
+        if (held && held->effect != SKIP) strike_overwrite(held);
+        End end = run_check(budget);
         if (end != RUNNING) return end;
         Thumb thumb = current.thumb = fetch();
         if (!thumb.size) return END_FETCH;
+        if (held && held->effect == SKIP && held->address == run.address) {
+            core_skip();
+            continue;
+        }
+        const Stub *stub = thumb.may_leave_thumb ? stub_at(run.address) : NULL;
         current.restores_flags = it_state && thumb.sets_flags_outside_it;
-        if (!it_state && (thumb.kind == PLAIN || thumb.kind == BRANCHES)) return RUNNING;
+        if (!it_state && !stub && (thumb.kind == PLAIN || thumb.kind == BRANCHES)) return RUNNING;
         uint32_t next = run.address + thumb.size;
         current.flags = get(UC_ARM_REG_XPSR);
-        if (it_state && !thumb_condition_holds(it_state >> 4, current.flags)) {
+        if (it_state && thumb_condition_holds(it_state >> 4, current.flags) == manner.invert) {
             count_step(next, 1);
+        } else if (stub) {
+            if (!stub_perform(stub, &accessed)) return END_WRITE;
+            count_step(get(UC_ARM_REG_LR) ^ 1, thumb.cycles);
         } else if (thumb.kind == IF_THEN || thumb.kind == WAITS) {
             count_step(next, thumb.cycles);
             if (thumb.kind == IF_THEN) it_state = thumb.detail;
@@ -173,26 +202,77 @@ static inline End prepare(void) {
 /* Unicorn would run a translation of RAM as it was before the last store. */
 static inline bool translation_is_stale(void) { return ram_changed && !in_flash(run.address); }
 
+/* Inverts bits of the next instruction in memory. A second call undoes it. */
+static void toggle_patch(uint32_t address) {
+    for (unsigned byte = 0; byte < 4; byte++)
+        if (in_code(address + byte)) *in_code(address + byte) ^= manner.flip >> 8 * byte;
+    patched = !patched;
+}
+
 static void before_instruction(uc_engine *engine, uint64_t address, uint32_t size, void *unused) {
     (void)size, (void)unused;
-    if (current.running) complete(address);
-    if (prepare() != RUNNING || translation_is_stale()) uc_emu_stop(engine);
-    else if (run.address != address) set(UC_ARM_REG_PC, run.address | 1);
-    else current.running = true;
+    if (current.running && crash == RUNNING) complete(address);
+    if (current.running || prepare() != RUNNING || translation_is_stale()) {
+        uc_emu_stop(engine);
+    } else if (run.address != address) {
+        set(UC_ARM_REG_PC, run.address | 1);
+    } else {
+        current.running = true;
+        if (patched) toggle_patch(address); /* It is translated, and loads must not see it. */
+    }
+}
+
+static void on_store(uc_engine *engine, uc_mem_type type, uint64_t address, int size, int64_t value,
+                     void *unused) {
+    (void)engine, (void)type, (void)value, (void)unused;
+    /* An unaligned store can come here again, byte by byte. */
+    for (size_t i = 0; i < manner.stores; i++)
+        if (manner.stored[i] == address) return;
+    for (int byte = 0; byte < size && manner.stores < MOST_STORED; byte++)
+        manner.stored[manner.stores++] = address + byte;
+}
+
+/* The I/O under an access, or NULL. Unicorn goes on after one that is not mapped, so from then on
+ * nothing has an effect. */
+static uint8_t *in_io(uint32_t address, unsigned size, End cause) {
+    if (crash != RUNNING || device_at(address)) return NULL;
+    EACH(region, job.regions) if (span_holds(*region, address, size)) return in_ram(address);
+    crash = cause;
+    accessed = address;
+    return NULL;
+}
+
+static uint64_t read_window(uc_engine *engine, uint64_t offset, unsigned size, void *window) {
+    (void)engine;
+    uint32_t address = ((const Span *)window)->address + offset;
+    const Device *device = device_at(address);
+    const uint8_t *bytes = in_io(address, size, END_READ);
+    uint64_t value = 0;
+    for (unsigned i = 0; i < size && (device || bytes); i++)
+        value |= (uint64_t)(device ? device_read(device, address + i) : bytes[i]) << 8 * i;
+    return value;
+}
+
+static void write_window(uc_engine *engine, uint64_t offset, unsigned size, uint64_t value, void *window) {
+    (void)engine;
+    uint8_t *bytes = in_io(((const Span *)window)->address + offset, size, END_WRITE);
+    if (bytes) memcpy(bytes, &value, size);
 }
 
 /* Stores are fast only where the TLB entry is not executable. */
 static bool fill_tlb(uc_engine *engine, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
                      void *unused) {
     (void)engine, (void)unused;
-    entry->paddr = address;
-    if (in_ram(address)) {
-        entry->perms = type == UC_MEM_FETCH ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
-        return true;
-    }
+    bool fetches = type == UC_MEM_FETCH;
+    *entry = (uc_tlb_entry){address, fetches ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE};
+    if (in_true_ram(address, 1) || (diagnosing && !fetches)) return true;
+    EACH(window, job.windows) if (span_holds(*window, address, 1)) return !fetches;
     entry->perms = UC_PROT_READ | UC_PROT_EXEC;
     if (in_flash(address) && type != UC_MEM_WRITE) return true;
-    if (type != UC_MEM_FETCH) crash = type == UC_MEM_WRITE ? END_WRITE : END_READ;
+    if (!fetches && crash == RUNNING) {
+        crash = type == UC_MEM_WRITE ? END_WRITE : END_READ;
+        accessed = ONLY_PAGE_KNOWN;
+    }
     return false;
 }
 
@@ -202,14 +282,18 @@ static void on_exception(uc_engine *engine, uint32_t number, void *unused) {
     uc_emu_stop(engine);
 }
 
+static void forget_translations(Span span) {
+    CHECKED(uc_ctl_remove_cache(uc, (uint64_t)span.address, (uint64_t)span.address + span.size));
+}
+
 End core_run(uint64_t most_steps, uint32_t *addresses) {
     budget = most_steps;
     trace = addresses;
+    spun = false;
     End end;
     while ((end = prepare()) == RUNNING) {
         if (translation_is_stale()) {
-            for (const Span *region = job.regions.items; region < job.regions.items + job.regions.count; region++)
-                CHECKED(uc_ctl_remove_cache(uc, (uint64_t)region->address, (uint64_t)region->address + region->size));
+            for (size_t i = 0; i < job.true_ram; i++) forget_translations(job.regions.items[i]);
             ram_changed = false;
         }
         crash = RUNNING;
@@ -233,6 +317,56 @@ End core_run(uint64_t most_steps, uint32_t *addresses) {
     return end;
 }
 
+End core_step(Manner *wanted) {
+    uint32_t address = run.address;
+    uint16_t first = 0;
+    uc_hook hook;
+    manner = *wanted;
+    if (manner.invert && !it_state && fetch_half(address, &first)) {
+        manner.flip = thumb_condition_bit(first);
+        manner.invert = false;
+    }
+    if (manner.flip) {
+        toggle_patch(address);
+        forget_translations((Span){address, 2});
+    }
+    if (manner.stored) {
+        CHECKED(uc_hook_add(uc, &hook, UC_HOOK_MEM_WRITE, on_store, NULL, 1, 0));
+        CHECKED(uc_ctl_flush_tlb(uc));
+    }
+    End end = core_run(run.steps + 1, NULL);
+    if (patched) toggle_patch(address);
+    if (manner.flip) forget_translations((Span){address, 2});
+    if (manner.stored) {
+        CHECKED(uc_hook_del(uc, hook));
+        CHECKED(uc_ctl_flush_tlb(uc));
+    }
+    wanted->stores = manner.stores;
+    manner = (Manner){0};
+    return end;
+}
+
+static bool on_bad_access(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
+                          int64_t value, void *unused) {
+    (void)engine, (void)type, (void)size, (void)value, (void)unused;
+    if (accessed == ONLY_PAGE_KNOWN) accessed = address;
+    return false;
+}
+
+/* A TLB miss names only its page, and a hook that names the address would slow every store. So the
+ * instruction runs once more with such a hook. */
+uint32_t core_accessed(void) {
+    if (accessed != ONLY_PAGE_KNOWN) return accessed;
+    uc_hook hook;
+    Progress crashed = run;
+    diagnosing = true;
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_MEM_INVALID, on_bad_access, NULL, 1, 0));
+    CHECKED(uc_ctl_flush_tlb(uc));
+    core_run(run.steps + 1, NULL);
+    run = crashed;
+    return accessed;
+}
+
 void core_open(void) {
     uc_hook hook;
     /* UC_MODE_MCLASS would replace the model with a Cortex-M33. */
@@ -245,7 +379,9 @@ void core_open(void) {
         CHECKED(uc_mem_map_ptr(uc, job.flash_starts.items[i], job.flash.count,
                                UC_PROT_READ | UC_PROT_EXEC, job.flash.items));
     ram = allocate(job.ram.count);
-    for (size_t i = 0; i < job.regions.count; i++) {
+    EACH(window, job.windows)
+        CHECKED(uc_mmio_map(uc, window->address, window->size, read_window, window, write_window, window));
+    for (size_t i = 0; i < job.true_ram; i++) {
         Span region = job.regions.items[i];
         CHECKED(uc_mem_map_ptr(uc, region.address, region.size, UC_PROT_ALL, in_ram(region.address)));
     }

@@ -43,7 +43,7 @@ pub struct Builder {
 
 impl Builder {
     pub fn finish(self, size: u32, cycles: u8) -> Instruction {
-        Instruction { uops: self.uops, size, cycles }
+        Instruction { uops: self.uops, size, cycles, mode: 0 }
     }
 
     pub fn emit(&mut self, dst: Slot, op: Op, a: Slot, b: impl Into<Operand>) {

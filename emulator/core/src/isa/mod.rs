@@ -2,15 +2,39 @@
 
 mod arm;
 mod avr;
-mod builder;
+pub mod builder;
 
-use crate::uop::{Slot, Uop};
+use crate::ending::End;
+use crate::uop::{CAUSES, Op, Slot, Uop};
 
 pub struct Instruction {
     pub uops: Vec<Uop>,
     pub size: u32,
     /// The cost if no branch in it is taken.
     pub cycles: u8,
+    /// The mode of the instruction after it.
+    pub mode: u8,
+}
+
+impl Instruction {
+    pub fn is_lacking(&self) -> bool {
+        self.uops
+            .iter()
+            .any(|uop| uop.op == Op::CrashIf && CAUSES[uop.dst as usize] == End::Lacking)
+    }
+
+    /// In an IT block every instruction has a condition, but only some are branches.
+    pub fn is_conditional_branch(&self, at: Position) -> bool {
+        let has = |wanted: fn(Op) -> bool| self.uops.iter().any(|uop| wanted(uop.op));
+        has(Op::is_branch) && (at.mode == 0 || has(|op| op == Op::Jump))
+    }
+}
+
+/// Where an instruction is, and the state that its decoding depends on: ARM's IT state, or 0.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
+pub struct Position {
+    pub pc: u32,
+    pub mode: u8,
 }
 
 /// Bits `shift..shift + width` of a named value are bits `from..from + width` of `slot`.
@@ -27,7 +51,7 @@ impl Field {
         Self { slot, from: 0, shift, width }
     }
 
-    fn mask(self) -> u32 {
+    pub fn mask(self) -> u32 {
         u32::MAX >> (32 - self.width)
     }
 }
@@ -49,7 +73,12 @@ pub type Fetch<'a> = &'a dyn Fn(u32) -> Option<u16>;
 
 pub trait Isa: Send + Sync {
     /// `None` if the instruction cannot be fetched. An undefined one decodes to a crash.
-    fn decode(&self, pc: u32, fetch: Fetch) -> Option<Instruction>;
+    fn decode(&self, position: Position, fetch: Fetch) -> Option<Instruction>;
+
+    /// The mode after an instruction that is skipped.
+    fn mode_after_skip(&self, _mode: u8) -> u8 {
+        0
+    }
 
     /// The slots behind each register, in the order of `emulator/image/cores.py`. The PC has none.
     fn registers(&self) -> &[Vec<Field>];

@@ -4,7 +4,7 @@ use super::hang::Lap;
 use super::rejoin::{Difference, difference};
 use crate::ending::{End, Run, Shortcut};
 use crate::machine::Machine;
-use crate::strike::{Strike, inject};
+use crate::strike::{Landing, Strike, inject};
 use crate::sweep::Sweep;
 
 pub enum Fate {
@@ -27,10 +27,12 @@ impl Alone<'_> {
         machine: &mut Machine<'m>,
         cursor: &mut Machine<'m>,
         fault: &[Strike],
+        landings: &mut Vec<Landing>,
     ) -> Fate {
         let mut attempt = |trim| {
             machine.follow(cursor);
-            let fate = inject(machine, fault, self.sweep.budget)
+            landings.clear();
+            let fate = inject(machine, fault, self.sweep.budget, landings)
                 .and_then(|()| self.search(machine, trim))
                 .unwrap_or_else(|end| self.ended(machine, end, Shortcut::None));
             (!(trim && machine.loaded_flags)).then_some(fate)
@@ -40,8 +42,13 @@ impl Alone<'_> {
     }
 
     fn ended(&self, machine: &Machine, end: End, shortcut: Shortcut) -> Fate {
-        let outputs = self.sweep.start.read_outputs(machine.ram.bytes());
-        Fate::Ended(machine.finished(end).by(shortcut), outputs)
+        let run = machine.finished(end).by(shortcut);
+        let outputs = self.sweep.start.read_outputs(
+            &run,
+            |at| machine.ram.bytes()[at],
+            |at| machine.slots[at],
+        );
+        Fate::Ended(run, outputs)
     }
 
     /// Watching slows a run down, so the longer it has failed, the rarer it gets.
@@ -70,7 +77,7 @@ impl Alone<'_> {
     #[inline]
     fn try_to_rejoin(&self, machine: &Machine) -> Option<Fate> {
         let Sweep { recording, analysis, golden, budget, .. } = self.sweep;
-        let checkpoints = &recording.checkpoints;
+        let (analysis, checkpoints) = ((*analysis)?, &recording.checkpoints);
         analysis.heads.candidates(machine, checkpoints).iter().find_map(|&index| {
             let there = &checkpoints.list[index].registers;
             let steps = machine.steps + (golden.run.steps - there.steps);
@@ -80,7 +87,8 @@ impl Alone<'_> {
             }
             let difference = difference(machine, checkpoints, &analysis.liveness, index)?;
             let allowed = difference.changes.is_empty() || index >= self.first_lane_checkpoint;
-            allowed.then_some(Fate::Rejoined(Run { steps, cycles, ..golden.run }, difference))
+            let run = Run { steps, cycles, alarmed: machine.alarmed.into(), ..golden.run };
+            allowed.then_some(Fate::Rejoined(run, difference))
         })
     }
 }

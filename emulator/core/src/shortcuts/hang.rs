@@ -14,7 +14,7 @@ impl Lap {
 
     #[inline]
     pub fn is_closed_by(&self, machine: &Machine) -> bool {
-        machine.pc == self.registers.pc
+        machine.at == self.registers.at
             && machine.state_slots() == &self.registers.slots
             && machine.ram.bytes() == self.ram
     }

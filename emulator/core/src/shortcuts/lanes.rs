@@ -5,6 +5,7 @@
 
 use multiversion::multiversion;
 
+use super::liveness::Liveness;
 use super::rejoin::{Change, Difference};
 use crate::machine::Event;
 use crate::memory::Region;
@@ -47,10 +48,10 @@ pub type LaneResult = Result<Vec<u8>, usize>;
 
 /// Needs at most [`LANES`] differences, in the order of their checkpoints.
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
-pub fn run(sweep: &Sweep, differences: &[&Difference]) -> Vec<LaneResult> {
-    let mut lanes = Lanes::new(sweep, differences.len());
+pub fn run(sweep: &Sweep, liveness: &Liveness, differences: &[&Difference]) -> Vec<LaneResult> {
+    let mut lanes = Lanes::new(sweep, &liveness.tables, differences.len());
     let mut waiting = differences.iter().enumerate().peekable();
-    let segments = sweep.analysis.liveness.segments.iter().enumerate();
+    let segments = liveness.segments.iter().enumerate();
     for (checkpoint, segment) in segments.skip(differences[0].checkpoint) {
         lanes.checkpoint = checkpoint;
         while let Some((lane, difference)) = waiting.next_if(|(_, d)| d.checkpoint == checkpoint) {
@@ -68,6 +69,7 @@ pub fn run(sweep: &Sweep, differences: &[&Difference]) -> Vec<LaneResult> {
 
 struct Lanes<'a> {
     sweep: &'a Sweep<'a>,
+    tables: &'a [Table],
     width: usize,
     /// Rows are made on first use, and hold values only while their location is marked.
     slots: Vec<Vec<u32>>,
@@ -82,10 +84,11 @@ struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    fn new(sweep: &'a Sweep<'a>, count: usize) -> Self {
+    fn new(sweep: &'a Sweep<'a>, tables: &'a [Table], count: usize) -> Self {
         let (width, size) = (count.next_multiple_of(32), sweep.start.ram.len());
         Self {
             sweep,
+            tables,
             width,
             slots: vec![Vec::new(); SLOTS],
             slot_differs: [false; 256],
@@ -122,11 +125,12 @@ impl<'a> Lanes<'a> {
     }
 
     fn result(&self, lane: usize) -> LaneResult {
-        let byte = |at: usize| {
-            if self.byte_differs[at] { self.bytes[at][lane] } else { self.sweep.golden.ram[at] }
-        };
-        self.left_after[lane]
-            .map_or_else(|| Ok(self.sweep.start.output_offsets().map(byte).collect()), Err)
+        let Sweep { start, golden, .. } = self.sweep;
+        let byte =
+            |at: usize| if self.byte_differs[at] { self.bytes[at][lane] } else { golden.ram[at] };
+        let slot =
+            |at: usize| if self.slot_differs[at] { self.slots[at][lane] } else { golden.slots[at] };
+        self.left_after[lane].map_or_else(|| Ok(start.read_outputs(&golden.run, byte, slot)), Err)
     }
 
     #[inline(always)]
@@ -210,7 +214,7 @@ impl<'a> Lanes<'a> {
 
     #[inline(always)]
     fn gather(&mut self, event: &Event, table: usize) -> bool {
-        let Table { region, in_ram } = self.sweep.analysis.liveness.tables[table];
+        let Table { region, in_ram } = self.tables[table];
         let (address, width) = (event.x.wrapping_add(event.y), width_of(event));
         if !self.compute(event) {
             let offset = region.find(address, width).expect("the recorded address is in its table");

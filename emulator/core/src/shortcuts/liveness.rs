@@ -10,7 +10,7 @@ use crate::machine::Event;
 use crate::memory::{LINE, Region};
 use crate::program::Program;
 use crate::recording::{Recording, Start};
-use crate::uop::{Kind, Op, STATE_SLOTS, Uop, ZERO};
+use crate::uop::{Kind, Op, STATE_SLOTS, TAPE_POSITION, Uop, ZERO};
 
 /// A larger variable is not worth keeping live as a table.
 const LARGEST_TABLE: usize = 4096;
@@ -72,7 +72,10 @@ impl Liveness {
         for output in &start.outputs {
             walk.use_bytes(output.clone(), DATA);
         }
-        let mut end = recording.addresses.len();
+        start.result.iter().for_each(|&(slot, _)| walk.use_slots(1 << slot, DATA));
+        // No operation writes it, so it stays control throughout.
+        walk.use_slots(1 << TAPE_POSITION, CONTROL);
+        let mut end = recording.speculative.len();
         let mut segments = Vec::new();
         for index in (0..recording.checkpoints.list.len()).rev() {
             let begin = recording.checkpoints.step_of(index) as usize;
@@ -142,7 +145,8 @@ impl Walk<'_> {
                 self.undo_store(event, width);
                 self.pin_address(event, speculative);
             }
-            Kind::Decision => self.pin(event, speculative),
+            // A guard checks one value, and a fill depends on two.
+            Kind::Decision => self.pin(event, speculative && event.uop.op != Op::Fill),
         }
     }
 
@@ -164,7 +168,7 @@ impl Walk<'_> {
         if let Some(fields) = self.program.isa.alias(address) {
             self.define_slot(event, dst, Action::ResetSlot, 0);
             fields.iter().for_each(|field| self.use_slots(1 << field.slot, CONTROL));
-        } else if let Some(offset) = self.program.map.ram_offset(address, width) {
+        } else if let Some(offset) = self.memory_at(address, width) {
             let uses = self.define_slot(event, dst, Action::Load, offset);
             self.use_bytes(offset..offset + width, uses.of_operands());
         } else {
@@ -183,7 +187,7 @@ impl Walk<'_> {
             }
             return;
         }
-        let offset = self.program.map.ram_offset(address, width).expect("the store succeeded");
+        let Some(offset) = self.memory_at(address, width) else { return };
         let mut uses = Uses::<bool>::default();
         for byte in offset..offset + width {
             let (line, bit) = (&mut self.lines[byte / LINE], 1 << (byte % LINE));
@@ -196,6 +200,11 @@ impl Walk<'_> {
             self.ops.push(LaneOp { action, event, place: offset as u32 });
         }
         self.use_slots(source, uses.of_operands());
+    }
+
+    fn memory_at(&self, address: u32, width: usize) -> Option<usize> {
+        let map = &self.program.map;
+        map.ram_offset(address, width).filter(|_| map.device_at(address).is_none())
     }
 
     /// Ends the life of a slot at its write, and returns what the written value was needed for.

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 
 use super::liveness::{Liveness, Segment};
 use crate::checkpoint::Checkpoints;
+use crate::isa::Position;
 use crate::machine::Machine;
 use crate::memory::{LINE, Line, ones};
 
@@ -82,23 +83,23 @@ fn telling_bytes(members: &[usize], checkpoints: &Checkpoints, segments: &[Segme
     bytes
 }
 
-pub struct Heads(FxHashMap<u32, Head>);
+pub struct Heads(FxHashMap<Position, Head>);
 
 impl Heads {
     pub fn new(checkpoints: &Checkpoints, liveness: &Liveness) -> Self {
-        let mut members = FxHashMap::<u32, Vec<usize>>::default();
+        let mut members = FxHashMap::<Position, Vec<usize>>::default();
         for (index, checkpoint) in checkpoints.list.iter().enumerate() {
-            members.entry(checkpoint.registers.pc).or_default().push(index);
+            members.entry(checkpoint.registers.at).or_default().push(index);
         }
         let head =
-            |(pc, all): (u32, Vec<_>)| (pc, Head::new(&all, checkpoints, &liveness.segments));
+            |(at, all): (Position, Vec<_>)| (at, Head::new(&all, checkpoints, &liveness.segments));
         Self(members.into_iter().map(head).collect())
     }
 
     /// The checkpoints that the machine may be at: of those with its key, the nearest in time.
     #[inline]
     pub fn candidates(&self, machine: &Machine, checkpoints: &Checkpoints) -> &[usize] {
-        let Some(head) = self.0.get(&machine.pc) else { return &[] };
+        let Some(head) = self.0.get(&machine.at) else { return &[] };
         let key = head.key(&machine.slots, |offset| machine.ram.bytes()[offset]);
         let Some(all) = head.by_key.get(&key) else { return &[] };
         let later = all.partition_point(|&index| checkpoints.step_of(index) < machine.steps);

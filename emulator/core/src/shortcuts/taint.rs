@@ -6,7 +6,7 @@
 use crate::machine::Event;
 use crate::program::Program;
 use crate::recording::Start;
-use crate::uop::Kind;
+use crate::uop::{Kind, TAPE_POSITION};
 
 pub struct Taint<'a> {
     program: &'a Program,
@@ -21,7 +21,8 @@ impl<'a> Taint<'a> {
         for input in &start.inputs {
             bytes[input.clone()].fill(true);
         }
-        Self { program, slots: [false; 256], bytes, stored: vec![false; start.ram.len()] }
+        let slots = std::array::from_fn(|slot| slot == usize::from(TAPE_POSITION));
+        Self { program, slots, bytes, stored: vec![false; start.ram.len()] }
     }
 
     /// Returns whether the event's choice or address depends on the inputs.
@@ -35,9 +36,11 @@ impl<'a> Taint<'a> {
                 return false;
             }
             Kind::Load(width) => {
+                let device = self.program.map.device_at(x.wrapping_add(y));
+                let random = device.is_some_and(|device| device.value.is_none());
                 let loaded =
                     place(width).is_some_and(|at| self.bytes[at..at + width].contains(&true));
-                self.slots[uop.dst as usize] = operands | loaded;
+                self.slots[uop.dst as usize] = operands | loaded | random;
             }
             Kind::Store(width) => {
                 if let Some(at) = place(width) {

@@ -5,7 +5,7 @@ mod system;
 mod thumb16;
 
 use super::builder::Builder;
-use super::{Fetch, Field, Instruction, Isa};
+use super::{Fetch, Field, Instruction, Isa, Position};
 use crate::uop::{FIRST_FLAG, Slot};
 
 const SP: Slot = 13;
@@ -40,7 +40,7 @@ struct Decoder {
 }
 
 impl Isa for Arm {
-    fn decode(&self, pc: u32, fetch: Fetch) -> Option<Instruction> {
+    fn decode(&self, Position { pc, .. }: Position, fetch: Fetch) -> Option<Instruction> {
         let first = u32::from(fetch(pc)?);
         let mut decoder = Decoder { out: Builder::default(), pc };
         let (size, cycles) = if first < 0xe800 {

@@ -6,7 +6,7 @@ mod decode;
 mod flow;
 
 use super::builder::Builder;
-use super::{Fetch, Field, Instruction, Isa};
+use super::{Fetch, Field, Instruction, Isa, Position};
 use crate::uop::{FIRST_FLAG, Slot};
 
 const X: Slot = 26;
@@ -83,7 +83,7 @@ fn size_of(opcode: u32) -> u32 {
 }
 
 impl Isa for Avr {
-    fn decode(&self, pc: u32, fetch: Fetch) -> Option<Instruction> {
+    fn decode(&self, Position { pc, .. }: Position, fetch: Fetch) -> Option<Instruction> {
         let opcode = u32::from(fetch(pc)?);
         let next = u32::from(fetch(pc + 2).unwrap_or(0xffff));
         let mut decoder = Decoder { core: self, out: Builder::default(), pc, next };

@@ -1,0 +1,82 @@
+"""Reads a TOML file into a model, with errors in the file's own terms."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ...contracts.errors import InputError
+from .spelling import suggestion
+
+MOST_BYTES = 4 << 20
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_PLAIN_KEYS = ("description", "target", "seed", "core")
+_KINDS = {
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "bool_type": "true or false",
+    "list_type": "a list. A table that can repeat has double brackets, as in [[faults]]",
+    "dict_type": "a table",
+    "model_type": "a table",
+}
+_ALTERNATIVE = re.compile(r"int|literal\[.*")
+"""What pydantic adds to the place of a value that may be of several kinds."""
+
+
+def read_toml(path: Path, model: type[_Model], **defaults: object) -> _Model:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(
+                f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MiB."
+                ' A long input can be "random", or come from a set-up call or an input maker.'
+            )
+        return model.model_validate(defaults | tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text, as TOML must be.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        problems = (f"{path.name}: {_describe(details)}" for details in error.errors())
+        raise InputError("\n".join(problems)) from error
+
+
+def _describe(details: ErrorDetails) -> str:
+    kind, context = details["type"], details.get("ctx", {})
+    if kind == "value_error":
+        problem = str(context["error"])
+    elif kind == "extra_forbidden":
+        problem = "is an unknown key"
+    elif kind == "missing":
+        problem = "is missing"
+    elif kind == "literal_error":
+        choices = re.findall("'([^']*)'", context["expected"])
+        problem = f'cannot be "{details["input"]}".{suggestion(str(details["input"]), choices)}'
+    elif kind in _KINDS:
+        problem = f"must be {_KINDS[kind]}"
+    elif kind == "too_short" and context["min_length"] == 1:
+        problem = "is empty"
+    else:
+        problem = "is wrong: " + details["msg"].lower()
+    place = _place(details["loc"])
+    sentence = f"{place} {problem}" if place else problem
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."
+
+
+def _place(location: tuple[int | str, ...]) -> str:
+    """As the file shows it: `[call] function`, or `[[faults]] 2 model` in the second such table."""
+    if not location or location[0] in _PLAIN_KEYS:
+        return "".join(map(str, location))
+    table, *rest = location
+    if rest and isinstance(number := rest[0], int):
+        head, rest = f"[[{table}]] {number + 1}", rest[1:]
+    else:
+        head = f"[{table}]"
+    return " ".join(
+        [head, *(p for p in rest if isinstance(p, str) and not _ALTERNATIVE.fullmatch(p))]
+    )

@@ -1,0 +1,115 @@
+"""One fault-free run, step by step: its visits, calls and conditional branches."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....contracts.job import Span
+from ....emulator.fast.instructions import inspect
+from ....emulator.image.disassembly import is_call
+from ....emulator.image.elf import Image
+from ..plan.names import Copy
+
+Addresses: TypeAlias = NDArray[np.uint32]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_PANIC_TURNS = 2
+
+
+def visits(addresses: Addresses) -> Addresses:
+    """For each element, how often its address has come so far, from 1."""
+    order = np.argsort(addresses, kind="stable")
+    ordered = addresses[order]
+    counts = np.empty_like(addresses)
+    counts[order] = np.arange(1, len(order) + 1) - np.searchsorted(ordered, ordered)
+    return counts
+
+
+class Path:
+    def __init__(self, image: Image, trace: Addresses, steps: int, *, returns: bool) -> None:
+        """What `trace` has after `steps` is a panic loop, whose first turns are kept."""
+        later_turns = np.flatnonzero(visits(trace[steps:]) > _PANIC_TURNS)
+        self.trace = trace[: steps + later_turns[0]] if len(later_turns) else trace
+        self.visits = visits(self.trace)
+        self.addresses: list[int] = self.trace[self.visits == 1].tolist()
+        self._image, self._returns = image, returns
+
+    def where(self, holds: Callable[[int], bool]) -> Mask:
+        return np.isin(self.trace, list(filter(holds, self.addresses)))
+
+    def inside(self, ranges: Sequence[Span]) -> Mask:
+        return self.where(
+            lambda address: any(0 <= address - start < size for start, size in ranges)
+        )
+
+    def entries(self, copy: Copy) -> Mask:
+        """A loop that goes back to a function's first instruction does not enter it."""
+        entries: Mask = self.trace == copy.entry
+        looping = self.inside(copy.ranges) & (self.trace >= copy.entry) & ~self._calls
+        entries[1:] &= ~looping[:-1]
+        return entries
+
+    def returns(self, copy: Copy) -> Mask:
+        """The return instruction of each call, or the step after an inlined copy's last."""
+        entries, found = np.flatnonzero(self.entries(copy)), np.zeros(len(self.trace) + 1, np.bool_)
+        if copy.symbol is not None:
+            found[self._ends_of_frames(entries.tolist())] = True
+        elif len(entries):
+            inside = np.flatnonzero(self.inside(copy.ranges))
+            lasts = inside[np.searchsorted(inside, [*entries[1:], len(self.trace)]) - 1]
+            found[lasts + 1] = True
+        return found[:-1]
+
+    def conditional_branches(self) -> Mask:
+        image = self._image
+        found = self.where(lambda address: inspect(image, address).branches)
+        if image.chip.core == "cortex-m4":
+            lengths = {address: _it_length(image, address) for address in self.addresses}
+            jumps = self.where(lambda address: inspect(image, address).jumps)
+            for length in range(1, 5):  # A jump is the last instruction of its IT block.
+                found[length:] |= (
+                    jumps[length:] & self.where(lambda at, n=length: lengths[at] == n)[:-length]
+                )
+        return found
+
+    @cached_property
+    def _calls(self) -> Mask:
+        return self.where(lambda address: is_call(self._image, address))
+
+    def _ends_of_frames(self, entries: list[int]) -> list[int]:
+        """For each of these steps, the last step before its caller goes on, if it ever does."""
+        after = {
+            at: at + inspect(self._image, at).size
+            for at in self.addresses
+            if is_call(self._image, at)
+        }
+        events = self._calls | np.isin(self.trace, list(after.values()))
+        events[entries] = True
+        wanted, ends = set(entries), list[int]()
+        frames: list[int | None] = [None]
+        marked = [False]
+        steps: list[int] = np.flatnonzero(events).tolist()
+        for step in steps:
+            address = int(self.trace[step])
+            if address == frames[-1]:
+                frames.pop()
+                ends += [step - 1] * marked.pop()
+            marked[-1] |= step in wanted
+            if address in after:
+                frames.append(after[address])
+                marked.append(False)
+        return ends + [len(self.trace) - 1] * (marked[0] and self._returns)
+
+
+def _it_length(image: Image, address: int) -> int:
+    """How many instructions an IT instruction makes conditional; 0 for any other."""
+    opcode = int.from_bytes(image.code(address, 2), "little")
+    mask = opcode & 0xF
+    return (
+        5 - (mask & -mask).bit_length()
+        if opcode >> 8 == 0xBF and mask and opcode & 0xE0 != 0xE0
+        else 0
+    )

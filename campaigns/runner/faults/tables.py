@@ -1,0 +1,85 @@
+"""Joins each `[[faults]]` table's sites with their actions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....contracts.errors import InputError
+from ....contracts.roles import Executor
+from ....emulator.fast.instructions import inspect
+from ...format.faults import FaultSet
+from ..plan.plan import Plan
+from .effects import Action, Effects
+from .sites import SiteFinder, Sites
+
+
+@dataclass(frozen=True)
+class FaultTable:
+    """Site i has `counts[i]` actions, from `actions[firsts[i]]` on."""
+
+    form: FaultSet
+    window: int
+    sites: Sites
+    actions: tuple[Action, ...]
+    firsts: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    notes: tuple[str, ...]
+
+
+def fault_tables(plan: Plan, executor: Executor) -> list[FaultTable]:
+    finder = SiteFinder(plan, executor)
+    return [
+        _table(plan, finder, f"[[faults]] {n}", form)
+        for n, form in enumerate(plan.campaign.faults, 1)
+    ]
+
+
+def _table(plan: Plan, finder: SiteFinder, place: str, form: FaultSet) -> FaultTable:
+    effects, sites = Effects(plan.image, place, form), finder.select(place, form)
+    window = form.window or finder.steps
+    if not effects.follow_the_code:
+        firsts, counts = (
+            np.broadcast_to(np.int64(n), len(sites)) for n in (0, len(effects.everywhere))
+        )
+        return FaultTable(form, window, sites, effects.everywhere, firsts, counts, ())
+    distinct, which, times = np.unique(sites["address"], return_inverse=True, return_counts=True)
+    steps_at: dict[int, int] = dict(zip(distinct.tolist(), times.tolist(), strict=True))
+    notes = [
+        note for name in effects.locals for note in _about_local(place, name, effects, steps_at)
+    ]
+    if form.destination and (
+        unknown := sum(n for at, n in steps_at.items() if not inspect(plan.image, at).known)
+    ):
+        notes.append(f"{place} has no faults at {unknown:,} steps whose destination is not known.")
+    actions: list[Action] = []
+    starts: dict[tuple[Action, ...], int] = {}
+    groups = [effects.at(address) for address in steps_at]
+    for group in dict.fromkeys(groups):
+        starts[group] = len(actions)
+        actions += group
+    if not actions:
+        raise InputError(f"{place} selects no instruction that writes anything.")
+    firsts, counts = np.array([(starts[group], len(group)) for group in groups], np.int64)[which].T
+    return FaultTable(form, window, sites, tuple(actions), firsts, counts, tuple(notes))
+
+
+def _about_local(place: str, name: str, effects: Effects, steps_at: dict[int, int]) -> list[str]:
+    subject = f'{place} variable "{name}"'
+    visible = [
+        at for at in steps_at if any(part.local.in_scope(at) for part in effects.locals[name])
+    ]
+    if not visible:
+        raise InputError(
+            f"{subject} is in scope at none of the selected steps, or the compiler has removed it."
+        )
+    missing = [at for at in visible if not effects.on_local(name, at)]
+    if missing == visible:
+        raise InputError(
+            f"{subject} is in no register or memory at the selected steps: the compiler has removed"
+            " it there. Choose other steps, or strike the registers."
+        )
+    lost, total = (sum(steps_at[at] for at in addresses) for addresses in (missing, visible))
+    return [
+        f"{subject} is optimised out at {lost:,} of its {total:,} steps, which have no such fault."
+    ] * bool(lost)

@@ -1,0 +1,160 @@
+"""Puts a campaign's parts together: the job, the stimuli, the oracles and the attack."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ....analysis.attacks import ATTACKS
+from ....contracts.errors import InputError
+from ....contracts.job import NO_REGISTERS, Contents, Job, Stimulus, Stop
+from ....contracts.roles import RETURN, Attack, Executor, Oracle
+from ....emulator.image.elf import Image
+from ...format.reader import CampaignFile
+from ...format.schema import Campaign
+from ...format.spelling import suggestion
+from . import calls, names, variables
+from .image import find_target, load_image
+from .inputs import Inputs, check_length
+from .oracles import resolve_oracles
+from .outputs import Outputs
+from .plugins import Plugins
+from .stubs import Stubs, resolve_stubs
+
+
+@dataclass(frozen=True)
+class Plan:
+    campaign: Campaign
+    target: str
+    seed: int
+    image: Image
+    job: Job
+    stubs: Stubs
+    stimuli: tuple[Stimulus, ...]
+    outputs: Outputs
+    exploitable: Oracle | None
+    detected: Oracle | None
+    attack: Attack | None
+    other_files: str
+    """A hash of the chip and of the user's Python."""
+
+    def read(self, executor: Executor, stimulus: Stimulus, place: str, name: str) -> bytes:
+        """A variable as the call finds it."""
+        span = variables.variable(self.image, place, name).span
+        if self.image.in_ram(span):
+            return executor.read(stimulus, span)
+        if (offset := self.image.flash_offset(span)) is None:
+            raise InputError(f'{place} "{name}" is neither in RAM nor in flash.')
+        return self.job.flash[offset : offset + span.size]
+
+    def changed(self, stimulus: Stimulus, place: str, inputs: Mapping[str, bytes]) -> Stimulus:
+        more: list[Contents] = []
+        for name, value in inputs.items():
+            variable = variables.in_ram(self.image, place, name)
+            check_length(place, variable, len(value))
+            more.append(Contents(variable.span.address, bytes(value)))
+        return replace(stimulus, inputs=(*stimulus.inputs, *more))
+
+
+def make_plan(file: CampaignFile, target: str | None, seed: int | None) -> Plan:
+    """`target` and `seed` replace the campaign's own."""
+    campaign, folder = file.campaign, file.path.parent
+    chip = find_target(campaign.target, folder) if target is None else find_target(target, Path())
+    seed = campaign.seed if seed is None else seed
+    image, reserved = load_image(file, chip)
+    flash, plugins = bytearray(image.flash), Plugins(folder)
+    inputs = Inputs(image, flash, plugins, seed)
+    setup_inputs = tuple(
+        inputs.resolve(f"[[setup]] {number} inputs", setup.inputs)
+        for number, setup in enumerate(campaign.setup, 1)
+    )
+    own_inputs = inputs.resolve("[inputs]", campaign.inputs)
+    stubs = resolve_stubs(image, campaign.stubs, flash)
+    job = replace(_job(campaign, image), flash=bytes(flash), stubs=stubs.called, headroom=reserved)
+    if job.from_reset:
+        _refuse_inputs_that_a_reset_erases(campaign, image)
+    stimuli = tuple(
+        Stimulus(start, seed, own_inputs, setup_inputs) for start in campaign.call.starts
+    )
+    outputs = Outputs(image, job)
+    oracles = resolve_oracles(image, outputs, campaign.oracle, plugins)
+    attack = _attack(campaign, image, plugins)
+    others = hashlib.sha256(repr((image.chip, len(flash), plugins.digests)).encode()).hexdigest()
+    return Plan(
+        campaign, chip.name, seed, image, job, stubs, stimuli, outputs, *oracles, attack, others
+    )
+
+
+def _job(campaign: Campaign, image: Image) -> Job:
+    call = campaign.call
+    if call.function is None:
+        entry = calls.reset_handler(image)
+    else:
+        entry = calls.called(image, "[call]", call.function, call.arguments)
+    result = NO_REGISTERS
+    if RETURN in call.outputs:
+        result = calls.result_of(image, "[call] outputs", entry, call.result_size)
+    spans = {span for spans in image.symbols.variables.values() for span in spans}
+    return Job(
+        chip=image.chip,
+        flash=image.flash,
+        data=() if call.reset else image.data,
+        variables=tuple(sorted(filter(image.in_ram, spans))),
+        setup=tuple(
+            calls.called(image, f"[[setup]] {number}", setup.function, setup.arguments)
+            for number, setup in enumerate(campaign.setup, 1)
+        ),
+        entry=entry,
+        outputs=tuple(
+            variables.in_ram(image, "[call] outputs", name)
+            for name in call.outputs
+            if name != RETURN
+        ),
+        result=result,
+        ends=_ends(image, call.ends, entry.address),
+        budget=call.budget,
+        from_reset=call.reset,
+    )
+
+
+def _ends(image: Image, outcomes: Mapping[str, str], entry: int) -> tuple[Stop, ...]:
+    ends: dict[int, Stop] = {}
+    for name, outcome in outcomes.items():
+        for copy in names.copies(image, "[call] ends", name):
+            if copy.entry == entry:
+                raise InputError(f'[call] ends "{name}" is where the call begins.')
+            other = ends.setdefault(copy.entry, Stop(name, copy.entry)).name
+            if outcomes[other] != outcome:
+                raise InputError(
+                    f'[call] ends "{name}" and "{other}" are both at {copy.entry:#x}.'
+                    " Give them different bodies, so that the compiler keeps them apart."
+                )
+    return tuple(ends.values())
+
+
+def _refuse_inputs_that_a_reset_erases(campaign: Campaign, image: Image) -> None:
+    for name in campaign.inputs:
+        address = variables.variable(image, "[inputs]", name).span.address
+        if any(0 <= address - start < len(data) for start, data in image.data):
+            raise InputError(
+                f'[inputs] "{name}" would be overwritten by the start-up code. From a reset, an'
+                ' input must be in flash or in .noinit. Or call function = "main" instead.'
+            )
+
+
+def _attack(campaign: Campaign, image: Image, plugins: Plugins) -> Attack | None:
+    if (table := campaign.attack) is None:
+        return None
+    for name in table.public:
+        variables.variable(image, "[attack] public", name)
+    for name in table.chosen:
+        variables.in_ram(image, "[attack] chosen", name)
+    if table.secret is not None:
+        variables.variable(image, "[attack] secret", table.secret)
+    if table.secret in (*table.public, *table.chosen):
+        raise InputError(f'[attack] secret "{table.secret}" cannot be public or chosen too.')
+    if table.python is not None:
+        return plugins.load("[attack] python", table.python)
+    if (name := table.name or "") not in ATTACKS:
+        raise InputError(f'[attack] name "{name}" is unknown.{suggestion(name, ATTACKS)}')
+    return ATTACKS[name]

@@ -1,0 +1,69 @@
+"""Gets a campaign ready to run, and finds all bad input on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ...contracts.errors import CleanRunError, InputError
+from ..format.reader import CampaignFile
+from .clean_run import explain
+from .engines import Engines
+from .faults.fault_list import FaultList
+from .faults.tables import fault_tables
+from .judge import Judge
+from .options import Options
+from .plan.plan import Plan, make_plan
+from .settle import settle
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    engines: Engines
+    judge: Judge
+    faults: FaultList
+
+
+def prepare(file: CampaignFile, options: Options, report: Callable[[float], None]) -> Prepared:
+    plan, engines, judge = _start(file, options, report)
+    if starts := judge.exploitable_with_no_fault():
+        raise InputError(
+            f"the run is exploitable with no fault, from the {starts[0]} start, so every fault"
+            " would be. Give inputs that the firmware should refuse, or correct the oracle."
+        )
+    if file.campaign.oracle.has_control:
+        _require_control_to_fire(file, options)
+    faults = FaultList(fault_tables(plan, engines.executor), options.every, plan.seed)
+    return Prepared(plan, engines, judge, faults)
+
+
+def _start(
+    file: CampaignFile, options: Options, report: Callable[[float], None] = lambda _: None
+) -> tuple[Plan, Engines, Judge]:
+    plan = settle(make_plan(file, options.target, options.seed))
+    try:
+        engines = Engines(plan, options, report)
+        return plan, engines, Judge(plan, engines)
+    except CleanRunError as error:
+        raise explain(plan.image, error) from error
+
+
+def _require_control_to_fire(file: CampaignFile, options: Options) -> None:
+    campaign, oracle = file.campaign, file.campaign.oracle
+    arguments = (
+        campaign.call.arguments if oracle.control_arguments is None else oracle.control_arguments
+    )
+    changes = {
+        "inputs": campaign.inputs | (oracle.control or {}),
+        "call": campaign.call.model_copy(update={"arguments": arguments, "budget": None}),
+    }
+    try:
+        plan, _, judge = _start(
+            replace(file, campaign=campaign.model_copy(update=changes)), options
+        )
+    except InputError as error:
+        raise InputError(f"[oracle] control: {error}") from error
+    if len(judge.exploitable_with_no_fault()) < len(plan.stimuli):
+        raise InputError(
+            "[oracle] control does not fire the oracle with no fault, so a clean verdict would mean"
+            " nothing. Correct the oracle or the control."
+        )

@@ -1,0 +1,68 @@
+"""Runs as an oracle gets them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contracts.faults import Faults
+from ...contracts.job import Stimulus
+from ...contracts.observations import End
+from .engines import Engines
+from .plan.plan import Plan
+
+
+@dataclass(frozen=True)
+class StimulusRuns:
+    plan: Plan
+    engines: Engines
+    stimulus: Stimulus
+    faults: Faults | None
+    """None for the one run with no fault."""
+    records: NDArray[np.void]
+    outputs: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def seed(self) -> int:
+        return self.plan.seed
+
+    @property
+    def finished(self) -> NDArray[np.bool_]:
+        golden = self.engines.executor.golden([self.stimulus]).runs[0, 0]
+        ends, addresses = self.records["end"], self.records["address"]
+        return (ends == End.RETURN) | ((ends == golden["end"]) & (addresses == golden["address"]))
+
+    def output(self, name: str) -> NDArray[np.uint8]:
+        return self.outputs[:, self.plan.outputs.find("the oracle's output", name)].copy()
+
+    def clean(self, name: str) -> bytes:
+        outputs = self.engines.executor.golden([self.stimulus]).outputs.tobytes()
+        return outputs[self.plan.outputs.find("the oracle's output", name)]
+
+    def read(self, name: str) -> bytes:
+        return self.plan.read(self.engines.executor, self.stimulus, "the oracle's variable", name)
+
+    def again(
+        self,
+        inputs: Mapping[str, bytes] | None = None,
+        *,
+        only: NDArray[np.bool_] | None = None,
+        tape: int = 0,
+    ) -> "StimulusRuns":
+        stimulus = self.plan.changed(self.stimulus, "the oracle's input", inputs or {})
+        stimulus = replace(stimulus, tape=tape or stimulus.tape)
+        chosen = slice(None) if only is None else only
+        faults = None if self.faults is None else self.faults[chosen]
+        found = self.engines.run_further(faults, stimulus)
+        rows = chosen if faults is None else slice(None)
+        return replace(
+            self,
+            stimulus=stimulus,
+            faults=faults,
+            records=found.runs[rows, 0],
+            outputs=found.outputs[rows, 0],
+        )

@@ -1,0 +1,25 @@
+"""What an instruction does, as the fast engine's decoder sees it."""
+
+import struct
+from typing import NamedTuple
+
+from ..image.elf import Image
+from . import _core  # pyright: ignore[reportMissingModuleSource]
+
+
+class Instruction(NamedTuple):
+    size: int
+    known: bool
+    """If not, only its size is."""
+    branches: bool
+    """On a condition of its own."""
+    jumps: bool
+    registers: list[int]
+    """Those that it writes, by number."""
+    stores: list[int]
+    """The width of each, in bytes."""
+
+
+def inspect(image: Image, address: int) -> Instruction:
+    first, second = struct.unpack("<2H", image.code(address, 4).ljust(4, b"\xff"))
+    return Instruction(*_core.inspect(image.chip.core, len(image.flash), (first, second)))

@@ -1,0 +1,57 @@
+#include "run.h"
+
+#include "core.h"
+
+Progress run;
+bool pending;
+const Strike *held;
+
+/* The output function of SplitMix64. */
+static uint64_t mix(uint64_t value) {
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    return value ^ value >> 31;
+}
+
+uint64_t noise_at(uint64_t seed, uint32_t position) {
+    return (position < 8 ? seed : mix(seed + position / 8)) >> position % 8 * 8;
+}
+
+static uint8_t draw(void) { return noise_at(job.tape, run.tape_position++); }
+
+uint64_t registers_value(Registers registers) {
+    uint64_t value = 0;
+    for (unsigned byte = 0; byte < registers.size; byte += register_size())
+        value |= (uint64_t)core_register(registers.first + byte / register_size()) << 8 * byte;
+    return value;
+}
+
+const Device *device_at(uint32_t address) {
+    EACH(device, job.devices) if (span_holds(device->span, address, 1)) return device;
+    return NULL;
+}
+
+const Stub *stub_at(uint32_t address) {
+    EACH(stub, job.stubs) if (stub->address == address) return stub;
+    return NULL;
+}
+
+uint8_t device_read(const Device *device, uint32_t address) {
+    return device->random ? draw() : device->value >> (address - device->span.address) % 4 * 8;
+}
+
+bool stub_perform(const Stub *stub, uint32_t *accessed) {
+    uint32_t start = registers_value(stub->pointer.registers) + stub->pointer.constant;
+    uint32_t length = registers_value(stub->length.registers) + stub->length.constant;
+    *accessed = start;
+    if (length && !in_true_ram(start, length)) return false;
+    for (uint32_t i = 0; i < length; i++) core_set_byte(start + i, draw());
+    uint64_t value = stub->value[0] | (uint64_t)stub->value[1] << 32;
+    if (stub->random) {
+        value = 0;
+        for (unsigned byte = 0; byte < stub->result.size; byte++) value |= (uint64_t)draw() << 8 * byte;
+    }
+    for (unsigned byte = 0; byte < stub->result.size; byte += register_size())
+        core_set_register(stub->result.first + byte / register_size(), value >> 8 * byte);
+    return true;
+}

@@ -1,0 +1,51 @@
+/* The state of a run that is not in the core, and the rules that are the same for every core. */
+#ifndef RUN_H
+#define RUN_H
+
+#include "job.h"
+
+/* A snapshot includes it. */
+typedef struct {
+    uint64_t steps, cycles;
+    uint32_t address; /* the PC */
+    uint32_t tape_position;
+    bool alarmed; /* It has passed an end, because a strike was still to come. */
+} Progress;
+
+extern Progress run;
+
+/* Whether a strike is still to come, so that a panic loop does not end the run yet. */
+extern bool pending;
+
+/* A permanent strike that is in force, or NULL. */
+extern const Strike *held;
+
+/* Why no further step may begin, or RUNNING. */
+static inline End run_check(uint64_t budget) {
+    if (run.address == job.return_address) return END_RETURN;
+    EACH(end, job.ends) {
+        if (end->address != run.address) continue;
+        if (!end->loops || !pending) return END_REACHED;
+        run.alarmed = true;
+    }
+    return run.steps >= budget ? END_HANG : RUNNING;
+}
+
+/* The bytes of the random stream `seed` from `position` to the next multiple of 8, lowest first. */
+uint64_t noise_at(uint64_t seed, uint32_t position);
+
+/* The bytes in a general register. */
+static inline unsigned register_size(void) { return job.core >= AVR ? 1 : 4; }
+
+uint64_t registers_value(Registers registers);
+
+/* NULL if there is none. */
+const Device *device_at(uint32_t address);
+const Stub *stub_at(uint32_t address);
+
+uint8_t device_read(const Device *device, uint32_t address);
+
+/* Does all but return. False if its buffer is not in RAM, whose address is then in `accessed`. */
+bool stub_perform(const Stub *stub, uint32_t *accessed);
+
+#endif
