@@ -39,6 +39,12 @@ def run_aside(target, body):
         (M4, "ldr r0, =out+2; ldm r0, {r1, r2}", End.UNALIGNED, 1),
         (M4, "ldr r0, =out+2; strd r2, r3, [r0]", End.UNALIGNED, 1),
         (M4, ".inst.w 0xf000e800", End.UNDEFINED, 0),  # BLX with an immediate
+        (M4, ".inst.w 0xf8cf0004", End.UNDEFINED, 0),  # STR relative to the PC
+        (M4, "ldr r0, =out; .inst.w 0xe8d0237f", End.UNDEFINED, 1),  # LDREXD
+        (M4, "ldr r0, =out; .inst.w 0xf900070f", End.UNDEFINED, 1),  # VST1
+        (M4, ".inst.w 0xef000a00", End.UNDEFINED, 0),  # VPMAX
+        (M4, "movs r0, #1; .inst.w 0xedb00a01", End.UNDEFINED, 1),  # VLDM, increment before
+        (M4, "ldr r0, =out+2; ldrex r1, [r0]", End.UNALIGNED, 1),
         *((core, "ldr r0, =stop; bx r0", End.FETCH, 2) for core in (M0, M4)),
         *((core, "ldr r0, =0x8010001; bx r0", End.UNDEFINED, 2) for core in (M0, M4)),
         *((core, "ldr r0, =0xfffffff9; bx r0", End.FETCH, 2) for core in (M0, M4)),
@@ -70,6 +76,9 @@ _WRITE_CODE = """ldr r4, =out; ldr r1, =work; adds r2, r1, #1
 # At `work`: strh r0, [r1, #2]; movs r3, #1; bx lr. Its store turns the 1 into a 5.
 _REWRITE_NEXT = """ldr r1, =work; ldr r0, =0x23018048; str r0, [r1]; ldr r0, =0x4770
     str r0, [r1, #4]; ldr r0, =0x2305; adds r2, r1, #1; blx r2; ldr r4, =out; strb r3, [r4]"""
+# The two products add up to 2^31. Q shows whether the whole sum overflows.
+_DUAL_SUM = """ldr r0, =0x80008000; ldr r1, ={}; smlad r1, r0, r0, r1
+    mrs r0, apsr; ubfx r0, r0, #27, #1; ldr r1, =out; strb r0, [r1]"""
 
 
 @pytest.mark.parametrize(
@@ -83,6 +92,8 @@ _REWRITE_NEXT = """ldr r1, =work; ldr r0, =0x23018048; str r0, [r1]; ldr r0, =0x
         ),
         (M4, "ldr r1, =out; movs r0, #0; itt eq; streq r1, [r0]; streq r1, [r1]", "00000000"),
         (M4, ".fpu fpv4-sp-d16; ldr r1, =out; movs r0, #9; vmov s3, r0; vstr s3, [r1]", "09"),
+        (M4, _DUAL_SUM.format(-1), "00"),
+        (M4, _DUAL_SUM.format(0), "01"),
         (MEGA, "ldi r16, 7; ldi r30, 16; ld r0, Z; sts out, r0", "07"),
         (MEGA, "ldi r16, 7; ldi r26, 26; st X, r16; sts out, r26", "07"),
         (XMEGA, "ldi r16, 7; ldi r30, 16; ld r0, Z; sts out, r0", "00"),
@@ -151,6 +162,13 @@ def test_every_skip_around_it_blocks_equals_a_nop_on_plain_unicorn():
         plain.emu_start(job.entry.address | 1, int(trace[-1]))
         assert outputs.tobytes() == plain.mem_read(*out), hex(address)
     assert len(np.unique(found.outputs, axis=0)) > 6
+
+
+def test_branch_in_an_it_block_that_always_holds_cannot_be_inverted():
+    image = assemble(M4, ".inst.n 0xbfe8; b 1f; udf #0; 1: bx lr")
+    job = job_of(image)
+    fault = faults_of(strike(address=job.entry.address + 2, visit=1, effect=Effect.INVERT))
+    assert agreed(job, fault, [stimulus_of(image)]).runs[0, 0]["end"] == End.RETURN
 
 
 @pytest.mark.parametrize("target", [M0, M4])

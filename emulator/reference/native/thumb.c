@@ -108,6 +108,8 @@ static Thumb floating_point(uint32_t opcode) {
     if (!MATCHES(0x10000e00, 0x00000a00)) return crashes(END_UNDEFINED); /* another coprocessor */
     if (MATCHES(0xffe00000, 0xec400000)) return takes(2);                /* VMOV of two registers */
     if (MATCHES(0xfe000000, 0xec000000)) {
+        /* Addressing modes that do not exist, whatever the alignment of the base. */
+        if (MATCHES(0x01800000, 0) || MATCHES(0x01a00000, 0x01a00000)) return crashes(END_UNDEFINED);
         unsigned words = MATCHES(0x01200000, 0x01000000) ? 1 + FIELD(8, 1) : FIELD(0, 6);
         return aligned(FIELD(20, 1) ? takes(1 + words) : stores(1 + words), FIELD(16, 4));
     }
@@ -124,14 +126,20 @@ static Thumb wide(uint32_t opcode) {
         return multiple(load, FIELD(16, 4), FIELD(0, 16));
     }
     if (MATCHES(0xfff000e0, 0xe8d00000)) return jumps(2 + REFILL);             /* TBB, TBH */
+    /* Unicorn's M4 would run LDREXD and STREXD. */
+    if (MATCHES(0xffe00000, 0xe8c00000) && FIELD(5, 3) != 2) return crashes(END_UNDEFINED);
     if (MATCHES(0xff600000, 0xe8400000)) return load ? takes(2) : stores(2);   /* exclusives */
     if (MATCHES(0xfe400000, 0xe8400000)) return aligned(load ? takes(3) : stores(3), FIELD(16, 4));
+    /* Advanced SIMD, some of which Unicorn's M4 would run. */
+    if (MATCHES(0xef000000, 0xef000000) || MATCHES(0xff100000, 0xf9000000)) return crashes(END_UNDEFINED);
     if (MATCHES(0xec000000, 0xec000000)) return floating_point(opcode);
     if (MATCHES(0xfe000000, 0xf8000000)) {
+        if (!load && FIELD(16, 4) == PC) return crashes(END_UNDEFINED); /* Unicorn would store. */
         if (!load) return stores(FIELD(23, 1) || FIELD(11, 1) ? 1 : 2);
         if (FIELD(12, 4) != PC) return takes(2);
         return FIELD(21, 2) == 2 ? exchanges(2 + REFILL) : takes(1); /* or a preload */
     }
+    if (MATCHES(0xfff000e0, 0xfb200000) && FIELD(12, 4) != PC) return with(takes(1), SUMS_PRODUCTS, 0);
     return takes(MATCHES(0xffd00000, 0xfb900000) ? DIVISION : 1);
 }
 

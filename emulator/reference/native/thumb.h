@@ -14,6 +14,7 @@ typedef enum {
     BRANCHES_HERE,  /* on the condition `detail`, to the next instruction */
     NEEDS_ALIGNED,  /* the register `detail` must be a multiple of 4 */
     WRITES_CONTROL, /* from the register `detail` */
+    SUMS_PRODUCTS,  /* SMLAD, after which Unicorn's Q can be wrong */
 } Kind;
 
 typedef struct {

@@ -14,8 +14,10 @@
 
 enum { PC = 15, APSR = 16 };
 enum { DATA_ABORT = 4 }; /* QEMU's number; here it can only be an unaligned access */
+enum { ALWAYS = 14 };    /* the condition */
 #define THUMB_BIT (1u << 24)
 #define NZCV 0xf0000000u
+#define Q_BIT (1u << 27)
 #define TRANSLATION_BUFFER (32u << 20)
 
 struct Snapshot {
@@ -46,7 +48,7 @@ static bool patched;
 
 /* The instruction at run.address, once Unicorn has been let into it. */
 static struct {
-    bool running, restores_flags;
+    bool running, restores_flags, restores_q;
     uint32_t flags;
     Thumb thumb;
 } current;
@@ -134,7 +136,8 @@ static inline void count_step(uint32_t next, unsigned cycles) {
 
 bool core_at_conditional_branch(void) {
     Thumb thumb = fetch();
-    return it_state ? thumb.jumps : thumb.kind == BRANCHES || thumb.kind == BRANCHES_HERE;
+    if (it_state) return thumb.jumps && it_state >> 4 != ALWAYS;
+    return thumb.kind == BRANCHES || thumb.kind == BRANCHES_HERE;
 }
 
 void core_skip(void) { count_step(run.address + fetch().size, 1); }
@@ -151,6 +154,7 @@ static inline void complete(uint32_t next) {
         if (job.core == CORTEX_M0) set(UC_ARM_REG_XPSR_NZCVQ, get(UC_ARM_REG_XPSR) & NZCV);
     }
     if (current.restores_flags) set(UC_ARM_REG_APSR_NZCV, current.flags & NZCV);
+    if (current.restores_q) set(UC_ARM_REG_XPSR_NZCVQ, current.flags & (NZCV | Q_BIT));
     ram_changed |= thumb->may_store;
     current.running = false;
     spun = thumb->may_spin && next == run.address && !pending;
@@ -163,6 +167,16 @@ static End crash_of(Thumb thumb) {
     /* Only privileged code on the main stack is modelled. */
     if (thumb.kind == WRITES_CONTROL && core_register(thumb.detail) & 3) return END_UNSUPPORTED;
     return RUNNING;
+}
+
+/* Unicorn's SMLAD sets Q if the sum of its products overflows, even where a negative accumulator
+ * brings the result back into range. */
+static bool overflows_cancel(void) {
+    uint16_t first = 0, second = 0;
+    fetch_half(run.address, &first);
+    fetch_half(run.address + 2, &second);
+    return core_register(first & 15) == 0x80008000 && core_register(second & 15) == 0x80008000 &&
+           core_register(second >> 12) >> 31;
 }
 
 /* Takes the steps that Unicorn must not see. RUNNING means that the next one is Unicorn's. */
@@ -180,6 +194,7 @@ static inline End prepare(void) {
         }
         const Stub *stub = thumb.may_leave_thumb ? stub_at(run.address) : NULL;
         current.restores_flags = it_state && thumb.sets_flags_outside_it;
+        current.restores_q = thumb.kind == SUMS_PRODUCTS && overflows_cancel();
         if (!it_state && !stub && (thumb.kind == PLAIN || thumb.kind == BRANCHES)) return RUNNING;
         uint32_t next = run.address + thumb.size;
         current.flags = get(UC_ARM_REG_XPSR);
