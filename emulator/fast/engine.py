@@ -15,8 +15,6 @@ from ..image.cores import return_address
 from ..image.start import Start
 from . import _core  # pyright: ignore[reportMissingModuleSource]
 
-FAST_CORES = frozenset({"cortex-m0", "avr", "xmega"})
-
 _LACKING = max(End) + 1
 """How the core ends a run that it cannot make."""
 

@@ -7,7 +7,16 @@ import pytest
 
 from faultlab.contracts.observations import End, Shortcut
 from faultlab.emulator.image.disassembly import disassemble
-from tests.support.engines import FAST_TARGETS, agreed, differing, emulators, skips, wild_faults
+from tests.support.build import assemble, image_of, job_of, stimulus_of
+from tests.support.engines import (
+    FAST_TARGETS,
+    agreed,
+    differing,
+    emulators,
+    fell_back,
+    skips,
+    wild_faults,
+)
 from tests.support.programs import programs_to_cover, random_program
 
 # From the architecture manuals, less what always ends a run, which test_opcodes.py covers.
@@ -20,7 +29,26 @@ brpl brtc brts brvc brvs bst call cbi clc clh cli cln cls clt clv clz com cp cpc
 eor fmul fmuls fmulsu icall ijmp in inc jmp ld ldd ldi lds lpm lsr mov movw mul muls mulsu neg nop
 or ori out pop push rcall ret reti rjmp ror sbc sbci sbi sbic sbis sbiw sbrc sbrs sec seh sei sen
 ses set sev sez sleep st std sts sub subi swap wdr"""
-MNEMONICS = {"stm32f071": ARMV6M, "atmega1284p": AVRE, "atxmega128a1": AVRE + " eicall eijmp"}
+ARMV7EM = """adc addw and asr bfc bfi bic cbnz cbz clrex clz eor it itete itt ittt ldmdb ldrbt ldrd
+ldrex ldrexb ldrexh ldrht ldrsbt ldrsht ldrt lsl lsr mla mls movt movw mul mvn orn orns orr pkhbt
+pkhtb pld pli qadd qadd16 qadd8 qasx qdadd qdsub qsax qsub qsub16 qsub8 rbit ror rrx rrxs rsb sadd16
+sadd8 sasx sbc sbfx sdiv sel shadd16 shadd8 shasx shsax shsub16 shsub8 smlabb smlabt smlad smladx
+smlal smlalbb smlalbt smlald smlaldx smlaltb smlaltt smlatb smlatt smlawb smlawt smlsd smlsdx smlsld
+smlsldx smmla smmlar smmls smmlsr smmul smmulr smuad smuadx smulbb smulbt smull smultb smultt smulwb
+smulwt smusd smusdx ssat ssat16 ssax ssub16 ssub8 stmdb strbt strd strex strexb strexh strht strt
+subw sxtab sxtab16 sxtah sxtb16 tbb tbh teq uadd16 uadd8 uasx ubfx udiv uhadd16 uhadd8 uhasx uhsax
+uhsub16 uhsub8 umaal umlal umull uqadd16 uqadd8 uqasx uqsax uqsub16 uqsub8 usad8 usada8 usat usat16
+usax usub16 usub8 uxtab uxtab16 uxtah uxtb16 vldmdb vldmia vldr vmov vmrs vmsr vpop vpush vstmdb
+vstmia vstr"""
+MNEMONICS = {
+    "stm32f071": ARMV6M,
+    "stm32f303": f"{ARMV6M} {ARMV7EM}",
+    "atmega1284p": AVRE,
+    "atxmega128a1": AVRE + " eicall eijmp",
+}
+
+MOST_FALLBACKS = {"stm32f303": 0.02}
+"""As a share of the runs with wild faults."""
 
 
 @pytest.mark.parametrize("target", FAST_TARGETS)
@@ -32,8 +60,10 @@ def test_engines_agree_on_every_skip_of_programs_with_every_instruction(target):
         trace = reference.trace(stimuli[0])
         assert fast.trace(stimuli[0]).tolist() == trace.tolist()
         assert not differing(fast.golden(stimuli), reference.golden(stimuli)).any()
-        agreed(job, skips(trace), stimuli)
-        executed |= {text.split()[0] for text in disassemble(image, set(trace.tolist())).values()}
+        # A fault-free run that falls back takes all of its faults with it.
+        assert not fell_back(agreed(job, skips(trace), stimuli)).all(axis=0).any()
+        texts = disassemble(image, set(trace.tolist())).values()
+        executed |= {text.split()[0].split(".")[0] for text in texts}
     assert set(MNEMONICS[target].split()) - executed == set()
 
 
@@ -46,6 +76,7 @@ def sweep_wildly(target, seeds, faults_each):
         runs = agreed(job, faults, stimuli).runs.ravel()
         ends.update(End(end) for end in runs["end"])
         shortcuts.update(Shortcut(shortcut) for shortcut in runs["shortcut"])
+    assert shortcuts[Shortcut.FALLBACK] <= MOST_FALLBACKS.get(target, 0) * shortcuts.total()
     return ends, shortcuts
 
 
@@ -63,3 +94,44 @@ def test_engines_agree_on_wild_faults(target):
 def test_engines_agree_on_a_million_wild_faults(target):
     ends, _ = sweep_wildly(target, range(1000, 1200), 5000)
     assert ends.total() == 2 * 1_000_000
+
+
+LIBRARY_CALLS = """#include <stdlib.h>
+#include <string.h>
+unsigned char in[64];
+long long out[8];
+static int order(const void *a, const void *b) { return memcmp(a, b, 3); }
+int main(void) {
+    static int counter;
+    qsort(in, 6, 3, order);
+    memcpy(out, in + 1, 24);
+    out[3] = out[0] / (out[1] >> 20 | 1) + __atomic_add_fetch(&counter, in[0], __ATOMIC_SEQ_CST);
+    out[4] = strtol("-12345", NULL, 8 + in[2] % 8);
+    out[5] = (double)(int)out[2] * 0.3 > in[5];
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize("level", ["-Os", "-O2"])
+def test_compiled_code_and_newlib_stay_on_the_fast_engine(level):
+    image = image_of("stm32f303", LIBRARY_CALLS, ".c", [level])
+    job, stimuli = job_of(image), [stimulus_of(image, **{"in": np.random.default_rng(0).bytes(64)})]
+    found = agreed(job, skips(emulators(job)[0].trace(stimuli[0])), stimuli)
+    assert fell_back(found).mean() <= MOST_FALLBACKS["stm32f303"]
+
+
+@pytest.mark.parametrize("branch", ["bne", "beq"])
+def test_floating_point_arithmetic_falls_back(branch):
+    image = assemble(
+        "stm32f303",
+        f""".fpu fpv4-sp-d16; ldr r0, =out; vmov.f32 s0, #1.5; cmp r0, r0; {branch} 1f
+        vadd.f32 s0, s0, s0; 1: vstr s0, [r0]; bx lr""",
+    )
+    job, stimuli = job_of(image), [stimulus_of(image)]
+    fast = emulators(job)[0]
+    found = agreed(job, skips(fast.trace(stimuli[0])), stimuli)
+    clean, skipped_branch = fast.golden(stimuli).outputs[0, 0], found.outputs[3, 0]
+    assert clean.view("<f4")[0] == (3 if branch == "bne" else 1.5)
+    assert skipped_branch.view("<f4")[0] == 3
+    assert fell_back(found)[3, 0]
+    assert fell_back(found).all() == (branch == "bne")

@@ -1,4 +1,4 @@
-"""Every 16-bit opcode on both engines, defined or not, with all registers and RAM compared."""
+"""Opcodes on both engines, defined or not, with all registers and RAM compared."""
 
 import dataclasses
 
@@ -8,10 +8,34 @@ import pytest
 from faultlab.contracts.faults import STRIKE
 from faultlab.contracts.job import Span, Stimulus, Variable
 from tests.support.build import address_of, assemble, job_of
-from tests.support.engines import FAST_TARGETS, agreed, setting
+from tests.support.engines import FAST_TARGETS, agreed, fell_back, setting
 
 GROUP = 4096
 RAM_SIZE = 1024
+M4 = "stm32f303"
+NOP = 0xBF00
+
+# The groups of ARMv7E-M's 32-bit encodings, with a dot for each bit that is drawn.
+WIDE_GROUPS = """
+    1110101......... 0...............  11110.0......... 0...............
+    11110.10.0.0.... 0...............  11110011...0.... 0.........0.....
+    11110011.010.... 0000....0000....  11110........... 1...............
+    111110100....... 1111....0000....  111110100....... 1111....10......
+    111110101....... 1111....0.......  111110101....... 1111....0.0.....
+    1111101010...... 1111....10......  1111101010.10011 1111....10..0011
+    111110110....... ........000.....  111110110....... 1111....00......
+    111110110001.... ........00......  111110111..0.... ........0000....
+    11111011110..... ........1.......  111110111110.... ........0110....
+    1111101110.1.... 1111....1111....  1111101......... ................
+    1111100.0....... ....1...........  1111100.1....... ....0000........
+    1111100.0....... ....000000......  1111100....1.... 1111............
+    1111100.....1111 ................  1110100..0...... ..0.............
+    1110100..1...... ..........0.....  11101000010..... ....1111000.....
+    11101000110..... ....11110.0.....  1110110......... ....101.000.....
+    11101100010..... ....101.00.1....  1110111000...... ....101..0010000
+    111011101.11.... ....101.0.00....  111011101.110000 ....101001.0....
+    11101110111.0001 ....101000010000  111.11.......... ....101.........
+"""
 
 
 def thumb_harness(opcodes, rng):
@@ -20,12 +44,33 @@ def thumb_harness(opcodes, rng):
     values = [0x2000_0000 + 4 * rng.integers(64) for _ in range(3)] + list(rng.choice(edges, 3))
     values = rng.permutation([*values, 4 * rng.integers(16), rng.integers(2**32)])
     loads = "".join(f"ldr r{number}, ={value}\n" for number, value in enumerate(values))
-    cells = "".join(f".short {a}, {b}\nbl save\n" for a, b in opcodes)
+    cells = "".join(f".inst.n {a}, {b}\nbl save\n" for a, b in opcodes)
     return f"""{loads}sub sp, #256
         choose: b stop
         .ltorg
         save: push {{r0-r7}}; mrs r0, apsr; mrs r1, primask; mrs r2, psp
         mov r3, r8; mov r4, r9; mov r5, r10; mov r6, r11; mov r7, r12; push {{r0-r7}}
+        stop: b stop
+        cells: {cells}"""
+
+
+def thumb2_harness(opcodes, rng, in_it_blocks):
+    """As `thumb_harness`, for every register. The last ADD shows where an IT block ends."""
+    edges = [0, 1, 32, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF, 0x8000_8000, 0x7FFF_8000, 0x807F_FF00]
+    values = [*(0x2000_0080 + 4 * rng.integers(64, size=4)), 0x2000_0081 + rng.integers(3)]
+    values += [*rng.choice(edges, 5), rng.integers(40), *rng.integers(2**32, size=3)]
+    loads = zip([*range(13), 14], rng.permutation(values), strict=True)
+    cells = ""
+    for a, b in opcodes:
+        if_then = 0xBF00 | rng.integers(15) << 4 | rng.choice([4, 8, 12])
+        cells += f".inst.n {if_then if in_it_blocks else NOP}, {a}, {b}; add r12, r0; b.w save\n"
+    return f""".fpu fpv4-sp-d16
+        {"; ".join(f"ldr r{number}, ={value}" for number, value in loads)}
+        sub sp, #256
+        choose: b stop
+        .ltorg
+        save: push {{r0-r12, lr}}; mrs r0, apsr; mrs r1, primask; mrs r2, psp; mrs r3, basepri
+        mrs r4, faultmask; mrs r5, control; vmrs r6, fpscr; push {{r0-r6}}; vpush {{s0-s31}}
         stop: b stop
         cells: {cells}"""
 
@@ -46,9 +91,12 @@ def avr_harness(opcodes, rng, ram_start):
         cells: {cells}"""
 
 
-def compare(target, opcodes, seed):
-    rng = np.random.default_rng(seed)
-    if target.startswith("stm32"):
+def compare(target, opcodes, seed, in_it_blocks=False):
+    """Returns whether each opcode's run fell back."""
+    rng, cell = np.random.default_rng(seed), 12 if target == M4 else 8
+    if target == M4:
+        image = assemble(target, thumb2_harness(opcodes, rng, in_it_blocks))
+    elif target.startswith("stm32"):
         image = assemble(target, thumb_harness(opcodes, rng))
     else:
         image = assemble(target, avr_harness(opcodes, rng, 0x2000 if "xmega" in target else 0x100))
@@ -62,8 +110,8 @@ def compare(target, opcodes, seed):
         outputs=tuple(Variable("memory", span) for span in (ram, *io)),
         data=(),
     )
-    faults = [[setting(job, "pc", cells + 8 * n, choose)] for n in range(len(opcodes))]
-    agreed(job, np.array(faults, STRIKE), [Stimulus("random", seed, ())])
+    faults = [[setting(job, "pc", cells + cell * n, choose)] for n in range(len(opcodes))]
+    return fell_back(agreed(job, np.array(faults, STRIKE), [Stimulus("random", seed, ())]))
 
 
 @pytest.mark.parametrize("target", FAST_TARGETS)
@@ -72,15 +120,42 @@ def test_engines_agree_on_every_first_half_word(target, rounds):
     for seed, first in enumerate(list(range(0, 0x10000, GROUP)) * rounds):
         rng = np.random.default_rng(seed)
         if target.startswith("stm32"):
-            seconds = [0xBF00 if first + n < 0xE800 else rng.integers(2**16) for n in range(GROUP)]
+            seconds = [NOP if first + n < 0xE800 else rng.integers(2**16) for n in range(GROUP)]
         else:
             seconds = rng.choice([0, 0, 0, 0x1F, 0x3F, 0x5D, 0x5F, 0x120, 0x2020, 0x960C], GROUP)
         compare(target, list(zip(range(first, first + GROUP), seconds, strict=True)), seed)
 
 
-def test_engines_agree_on_special_registers_and_barriers():
+@pytest.mark.parametrize("rounds", [1, pytest.param(8, marks=pytest.mark.exhaustive)])
+def test_engines_agree_on_every_16_bit_opcode_in_an_it_block(rounds):
+    for seed, first in enumerate(list(range(0, 0xE800, GROUP)) * rounds):
+        opcodes = [(opcode, NOP) for opcode in range(first, min(first + GROUP, 0xE800))]
+        assert compare(M4, opcodes, seed, in_it_blocks=True).mean() < 0.1
+
+
+@pytest.mark.parametrize("rounds", [8, pytest.param(400, marks=pytest.mark.exhaustive)])
+def test_engines_agree_on_32_bit_encodings(rounds):
+    halves = WIDE_GROUPS.split()
+    fixed = np.array([int(half.replace(".", "0"), 2) for half in halves]).reshape(-1, 2)
+    drawn = np.array([int(half.replace("1", "0").replace(".", "1"), 2) for half in halves])
+    for seed in range(rounds):
+        noise = np.random.default_rng(seed).integers(
+            2**16, size=(GROUP // len(fixed), *fixed.shape)
+        )
+        opcodes = (fixed | noise & drawn.reshape(-1, 2)).reshape(-1, 2).tolist()
+        assert compare(M4, opcodes, seed, in_it_blocks=seed % 4 == 3).mean() < 0.25
+
+
+@pytest.mark.parametrize("target", ["stm32f071", M4])
+def test_engines_agree_on_special_registers_and_barriers(target):
     reads = [(0xF3EF, 0x8000 | rd << 8 | special) for rd in range(16) for special in range(24)]
-    writes = [(0xF380 | rn, 0x8800 | special) for rn in range(16) for special in range(24)]
+    writes = [
+        (0xF380 | rn, 0x8000 | parts << 10 | special)
+        for rn in range(16)
+        for parts in range(4)
+        for special in range(24)
+    ]
+    hints = [(0xF3AF, 0x8000 | hint) for hint in range(256)]
     barriers = [(0xF3BF, 0x8F00 | option) for option in range(256)]
     for seed in range(3):
-        compare("stm32f071", reads + writes + barriers, seed)
+        compare(target, reads + writes + hints + barriers, seed)

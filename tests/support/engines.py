@@ -3,20 +3,19 @@
 import numpy as np
 
 from faultlab.contracts.faults import STRIKE, Effect, Space
-from faultlab.contracts.observations import COMPARED
+from faultlab.contracts.observations import COMPARED, Shortcut
 from faultlab.emulator.executor import Emulator
-from faultlab.emulator.fast.engine import FAST_CORES, FastEngine
+from faultlab.emulator.fast.engine import FastEngine
 from faultlab.emulator.image.cores import CORES
 from faultlab.emulator.reference.engine import ReferenceEngine
 
-FAST_TARGETS = ["stm32f071", "atmega1284p", "atxmega128a1"]
+FAST_TARGETS = ["stm32f071", "stm32f303", "atmega1284p", "atxmega128a1"]
 
 
 def emulators(job):
-    """Each engine that has the job's core, the reference engine last."""
+    """The fast engine, then the reference engine."""
     reference = ReferenceEngine(job, 2)
-    fast = [FastEngine(job, 2, reference)] if job.chip.core in FAST_CORES else []
-    return [Emulator(job, engine) for engine in (*fast, reference)]
+    return [Emulator(job, engine) for engine in (FastEngine(job, 2, reference), reference)]
 
 
 def strike(**fields):
@@ -104,16 +103,17 @@ def differing(first, second):
 
 
 def agreed(job, faults, stimuli):
-    """The observations of the first engine, once all have given the same."""
-    *others, reference = emulators(job)
-    expected = reference.run(faults, stimuli)
-    for emulator in others:
-        found = emulator.run(faults, stimuli)
-        wrong = np.argwhere(differing(found, expected))
-        assert not len(wrong), f"{len(wrong)} runs differ:\n" + "\n".join(
-            f"{faults[f].tolist()}: {found.runs[f, s]}, not {expected.runs[f, s]}; outputs differ"
-            f" at {np.flatnonzero(found.outputs[f, s] != expected.outputs[f, s])[:8]}"
-            for f, s in wrong[:12]
-        )
-        return found
-    return expected
+    """The observations of the fast engine, once the reference engine has given the same."""
+    found, expected = (emulator.run(faults, stimuli) for emulator in emulators(job))
+    wrong = np.argwhere(differing(found, expected))
+    assert not len(wrong), f"{len(wrong)} runs differ:\n" + "\n".join(
+        f"{faults[f].tolist()}: {found.runs[f, s]}, not {expected.runs[f, s]}; outputs differ"
+        f" at {np.flatnonzero(found.outputs[f, s] != expected.outputs[f, s])[:8]}"
+        for f, s in wrong[:12]
+    )
+    return found
+
+
+def fell_back(observations):
+    """Fault by stimulus."""
+    return observations.runs["shortcut"] == Shortcut.FALLBACK

@@ -79,8 +79,16 @@ impl Machine<'_> {
     /// that are left to the reference engine.
     fn prepare_other(&mut self, address: u32, width: usize) -> Result<(), End> {
         self.accessed = address;
+        if address as usize % width == 0 { Ok(()) } else { self.probe(address, width) }
+    }
+
+    /// Passes bytes that are all in one memory, or of which none is mapped.
+    #[inline(never)]
+    pub fn probe(&self, address: u32, width: usize) -> Result<(), End> {
         let map = &self.program.map;
-        if address as usize % width == 0 || map.true_ram_offset(address, width).is_some() {
+        if map.true_ram_offset(address, width).is_some()
+            || map.flash_bytes(address, width).is_some()
+        {
             return Ok(());
         }
         let mapped = |at| {

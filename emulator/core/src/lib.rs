@@ -9,6 +9,7 @@ mod isa;
 mod machine;
 mod memory;
 mod noise;
+mod packed;
 mod program;
 mod python;
 mod recording;

@@ -209,6 +209,7 @@ impl<'a> Machine<'a> {
                     Ok(self.slots[dst as usize])
                 }
                 Op::Fill => self.fill(x, y, &mut observe),
+                Op::Probe => self.probe(x, y as usize).map(|()| x),
                 Op::CrashIf if x & y != 0 => Err(CAUSES[dst as usize]),
                 Op::CrashIf => Ok(0),
                 _ => {

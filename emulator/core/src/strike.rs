@@ -91,6 +91,10 @@ fn skip(machine: &mut Machine, budget: u64) -> Result<(), End> {
 
 fn invert(machine: &mut Machine) -> Result<(), End> {
     let mut instruction = machine.decode(0)?;
+    if instruction.is_lacking() {
+        // It may be a branch, even if its IT condition fails.
+        return Err(End::Lacking);
+    }
     if instruction.is_conditional_branch(machine.at) {
         let branch =
             instruction.uops.iter_mut().find(|uop| uop.op.is_branch()).expect("it has one");

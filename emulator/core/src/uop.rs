@@ -1,6 +1,7 @@
 //! Micro-operations: what the instructions of every core are decoded into.
 
 use crate::ending::End;
+use crate::packed::{S8, S16, U8, U16};
 
 /// A 32-bit cell of the core: a register, a flag, or a temporary of one instruction.
 pub type Slot = u8;
@@ -64,9 +65,20 @@ operations! { |x, y|
     Sub8 => x.wrapping_sub(y) & 0xff,
     SubOverflow => ((x ^ y) & (x ^ x.wrapping_sub(y))) >> 31,
     Mul => x.wrapping_mul(y),
+    MulHigh => ((u64::from(x) * u64::from(y)) >> 32) as u32,
+    MulHighSigned => ((i64::from(x as i32) * i64::from(y as i32)) >> 32) as u32,
+    /// Division by 0 gives 0.
+    Div => x.checked_div(y).unwrap_or(0),
+    DivSigned => if y == 0 { 0 } else { (x as i32).wrapping_div(y as i32) as u32 },
+    SaturatingAdd => (x as i32).saturating_add(y as i32) as u32,
+    SaturatingSub => (x as i32).saturating_sub(y as i32) as u32,
+    /// The signed `x`, brought into `-2^y..2^y` or into `0..2^y`.
+    ClampSigned => (x as i32).max((-1i32).wrapping_shl(y)).min(!(-1i32).wrapping_shl(y)) as u32,
+    ClampUnsigned => (x as i32).max(0).min(!(-1i32).wrapping_shl(y)) as u32,
     And => x & y,
     AndNot => x & !y,
     Or => x | y,
+    OrNot => x | !y,
     Xor => x ^ y,
     Shl => x.checked_shl(y).unwrap_or(0),
     Shr => x.checked_shr(y).unwrap_or(0),
@@ -78,6 +90,39 @@ operations! { |x, y|
     SignExtend => (x.wrapping_shl(y) as i32).wrapping_shr(y) as u32,
     Pair => x | (y << 8),
     SwapBytes => x.swap_bytes(),
+    ReverseBits => x.reverse_bits(),
+    LeadingZeros => x.leading_zeros(),
+    /// Each of the low four bits of `x` fills a byte.
+    ByteMask => (((x & 0xf) * 0x0020_4081) & 0x0101_0101) * 0xff,
+    ByteDistance => U8.distance(x, y),
+    AddBytes => U8.wrapped(x, 1, y),
+    SubBytes => U8.wrapped(x, -1, y),
+    AddHalves => U16.wrapped(x, 1, y),
+    SubHalves => U16.wrapped(x, -1, y),
+    SatAddS8 => S8.saturated(x, 1, y),
+    SatAddS16 => S16.saturated(x, 1, y),
+    SatAddU8 => U8.saturated(x, 1, y),
+    SatAddU16 => U16.saturated(x, 1, y),
+    SatSubS8 => S8.saturated(x, -1, y),
+    SatSubS16 => S16.saturated(x, -1, y),
+    SatSubU8 => U8.saturated(x, -1, y),
+    SatSubU16 => U16.saturated(x, -1, y),
+    HalfAddS8 => S8.halved(x, 1, y),
+    HalfAddS16 => S16.halved(x, 1, y),
+    HalfAddU8 => U8.halved(x, 1, y),
+    HalfAddU16 => U16.halved(x, 1, y),
+    HalfSubS8 => S8.halved(x, -1, y),
+    HalfSubS16 => S16.halved(x, -1, y),
+    HalfSubU8 => U8.halved(x, -1, y),
+    HalfSubU16 => U16.halved(x, -1, y),
+    GeAddS8 => S8.at_least(x, 1, y),
+    GeAddS16 => S16.at_least(x, 1, y),
+    GeAddU8 => U8.at_least(x, 1, y),
+    GeAddU16 => U16.at_least(x, 1, y),
+    GeSubS8 => S8.at_least(x, -1, y),
+    GeSubS16 => S16.at_least(x, -1, y),
+    GeSubU8 => U8.at_least(x, -1, y),
+    GeSubU16 => U16.at_least(x, -1, y),
     Equal => u32::from(x == y),
     Differ => u32::from(x != y),
     Below => u32::from(x < y),
@@ -101,6 +146,9 @@ operations! { |x, y|
     Wait => u32::from(x >= y),
     /// Writes `y` bytes of the random tape to address `x`.
     Fill => x,
+    /// Leaves the run to the reference engine if the `y` bytes at address `x` touch a peripheral or
+    /// the edge of a memory.
+    Probe => x,
     /// Crashes with the cause `CAUSES[dst]` if `x & y` is not 0.
     CrashIf => u32::from(x & y != 0),
 }
@@ -134,6 +182,7 @@ impl Op {
             | Self::Jump
             | Self::Wait
             | Self::Fill
+            | Self::Probe
             | Self::CrashIf => Kind::Decision,
             _ => Kind::Arithmetic,
         }

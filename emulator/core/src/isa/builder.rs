@@ -55,6 +55,10 @@ impl Builder {
         self.emit(dst, Op::Add, ZERO, value);
     }
 
+    pub fn writes(&self, slot: Slot) -> bool {
+        self.uops.iter().any(|uop| uop.writes() >> slot & 1 != 0)
+    }
+
     pub fn temporary(&mut self) -> Slot {
         let slot = FIRST_TEMPORARY + self.temporaries;
         assert!(usize::from(slot) < SLOTS, "an instruction needs too many temporaries");

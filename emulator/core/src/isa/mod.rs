@@ -17,10 +17,11 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Whether it is not decoded. One that gives up only on some values has more to do after that.
     pub fn is_lacking(&self) -> bool {
         self.uops
-            .iter()
-            .any(|uop| uop.op == Op::CrashIf && CAUSES[uop.dst as usize] == End::Lacking)
+            .last()
+            .is_some_and(|uop| uop.op == Op::CrashIf && CAUSES[uop.dst as usize] == End::Lacking)
     }
 
     /// In an IT block every instruction has a condition, but only some are branches.
@@ -107,7 +108,8 @@ pub trait Isa: Send + Sync {
 /// The instruction set of a core. `ram` is the start and the size of the main RAM.
 pub fn by_name(core: &str, flash_size: usize, ram: (u32, u32)) -> Option<Box<dyn Isa>> {
     match core {
-        "cortex-m0" => Some(Box::new(arm::Arm::new())),
+        "cortex-m0" => Some(Box::new(arm::Arm::new(arm::Model::M0))),
+        "cortex-m4" => Some(Box::new(arm::Arm::new(arm::Model::M4))),
         "avr" => Some(Box::new(avr::Avr::new(false, flash_size, ram))),
         "xmega" => Some(Box::new(avr::Avr::new(true, flash_size, ram))),
         _ => None,

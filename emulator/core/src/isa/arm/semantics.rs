@@ -1,6 +1,7 @@
 //! What ARM's operations do, whichever way they are encoded.
 
 use super::{C, Decoder, N, PC, SP, V, Z};
+use crate::ending::End;
 use crate::isa::builder::{Operand, imm};
 use crate::memory::ones;
 use crate::uop::{Op, Slot, ZERO};
@@ -147,22 +148,60 @@ impl Decoder {
         }
     }
 
-    /// Loads or stores the registers of `list`, upwards from `base + first`, then adds `change` to
-    /// `base` unless it was loaded.
-    pub fn transfer(&mut self, op: Op, list: u32, base: Slot, first: u32, change: u32) {
-        let start = self.out.value(Op::Add, base, imm(first));
+    /// The operands of `register ± distance`, where the PC counts from a whole word.
+    pub fn base(&self, register: Slot, upwards: bool, distance: u32) -> (Slot, Operand) {
+        let offset = if upwards { distance } else { distance.wrapping_neg() };
+        if register == PC {
+            (ZERO, imm((self.pc_value() & !3).wrapping_add(offset)))
+        } else {
+            (register, imm(offset))
+        }
+    }
+
+    /// For accesses to several words. The M0 checks every access anyway.
+    pub fn require_word_aligned(&mut self, base: Slot) {
+        if self.is_m4() && base != SP && base != PC {
+            self.out.crash_if(base, 3, End::Unaligned);
+        }
+    }
+
+    /// Loads or stores the registers of `list`, above or below `base`. A base that is loaded is not
+    /// written back.
+    pub fn multiple(
+        &mut self,
+        op: Op,
+        list: u32,
+        base: Slot,
+        downwards: bool,
+        writes_back: bool,
+    ) -> u8 {
+        if list == 0 {
+            return self.undefined();
+        }
+        self.require_word_aligned(base);
+        let (_, change) = self.base(base, !downwards, 4 * list.count_ones());
+        let start = self.out.value(Op::Add, base, if downwards { change } else { imm(0) });
         let target = self.out.temporary();
         for (index, register) in ones(list.into()).enumerate() {
             let slot = if register == usize::from(PC) { target } else { register as Slot };
             self.out.emit(slot, op, start, imm(4 * index as u32));
         }
-        if op == Op::Store32 || list >> base & 1 == 0 {
-            self.out.emit(base, Op::Add, base, imm(change));
+        if writes_back && (op == Op::Store32 || list >> base & 1 == 0) {
+            self.out.emit(base, Op::Add, base, change);
         }
-        if list >> PC != 0 {
+        let jumps = list >> PC != 0;
+        if jumps {
             let target = self.exchange(target);
             self.out.jump(target);
         }
+        1 + list.count_ones() as u8 + if jumps { 2 } else { 0 }
+    }
+
+    /// Takes the bits of `mask` from `inside`, and the others from `outside`.
+    pub fn blend(&mut self, dst: Slot, mask: Operand, inside: Slot, outside: Slot) {
+        let taken = self.out.value(Op::And, inside, mask);
+        let kept = self.out.value(Op::AndNot, outside, mask);
+        self.out.emit(dst, Op::Or, taken, kept);
     }
 
     /// Needs a condition below 14.

@@ -1,61 +1,117 @@
-//! BL, barriers and special registers: the 32-bit encodings that ARMv6-M has.
+//! Special registers, barriers, hints and IT.
 
-use super::{APSR, Decoder, LR, PC, PRIMASK, PSP, SP};
+use super::thumb32::registers;
+use super::{ALWAYS, BASEPRI, Decoder, FAULTMASK, FPCA, MONITOR_OPEN, PC, PRIMASK, PSP, SP};
 use crate::ending::End;
-use crate::isa::builder::{bits, imm, signed};
+use crate::isa::builder::{Operand, bit, bits, imm};
 use crate::uop::{Op, Slot, ZERO};
 
+/// WFE and WFI wake at once.
+pub fn hint_cycles(hint: u32) -> u8 {
+    if matches!(hint, 2 | 3) { 2 } else { 1 }
+}
+
 impl Decoder {
-    pub fn call_or_system(&mut self, opcode: u32) -> u8 {
-        if opcode & 0xf800_d000 == 0xf000_d000 {
-            self.out.copy(LR, imm(self.pc_value() | 1));
-            self.out.jump(imm(self.long_branch_target(opcode)));
-            4
-        } else if opcode & 0xfff0_ff00 == 0xf380_8800 {
-            self.write_special(opcode & 0xff, bits(opcode, 16, 4) as Slot)
-        } else if opcode & 0xffff_f000 == 0xf3ef_8000 {
-            self.read_special(opcode & 0xff, bits(opcode, 8, 4) as Slot)
-        } else if matches!(opcode & 0xffff_fff0, 0xf3bf_8f40 | 0xf3bf_8f50 | 0xf3bf_8f60) {
-            4
-        } else {
-            self.out.crash(End::Undefined)
+    pub fn system(&mut self, opcode: u32) -> u8 {
+        let ([source, _, dst, _], low) = (registers(opcode), opcode & 0xff);
+        let parts = bits(opcode, 10, 2);
+        if opcode & 0xfff0_f300 == 0xf380_8000 && (parts == 2 || parts != 0 && self.is_m4()) {
+            return self.write_special(low, source, parts);
+        }
+        match opcode {
+            0xf3ef_8000..=0xf3ef_8fff => self.read_special(low, dst),
+            0xf3bf_8f40..=0xf3bf_8f6f => self.system_cycles(),
+            0xf3af_8000..=0xf3af_80ff if self.is_m4() => hint_cycles(low),
+            0xf3bf_8f2f if self.is_m4() => {
+                self.out.copy(MONITOR_OPEN, ZERO);
+                1
+            }
+            _ => self.undefined(),
         }
     }
 
-    fn long_branch_target(&self, opcode: u32) -> u32 {
-        let sign = bits(opcode, 26, 1);
-        let upper = |position| 1 ^ bits(opcode, position, 1) ^ sign;
-        let halves = sign << 23 | upper(13) << 22 | upper(11) << 21;
-        let halves = halves | bits(opcode, 16, 10) << 11 | bits(opcode, 0, 11);
-        self.pc_value().wrapping_add(signed(halves << 1, 25))
+    pub fn if_then(&mut self, opcode: u32) -> u8 {
+        let (condition, mask) = (bits(opcode, 4, 4), opcode & 0xf);
+        if condition > ALWAYS || condition == ALWAYS && mask.count_ones() > 1 {
+            return self.undefined();
+        }
+        if self.in_it_block {
+            return self.lacking();
+        }
+        self.next_mode = opcode as u8;
+        1
+    }
+
+    /// CPS.
+    pub fn change_state(&mut self, opcode: u32) -> u8 {
+        let masks = opcode & 3;
+        if opcode & 0xec != 0x60 || masks == 0 || masks != 2 && !self.is_m4() {
+            return self.undefined();
+        }
+        for (position, mask) in [(0, FAULTMASK), (1, PRIMASK)] {
+            if bit(masks, position) {
+                self.out.copy(mask, imm(bits(opcode, 4, 1)));
+            }
+        }
+        1
+    }
+
+    fn system_cycles(&self) -> u8 {
+        if self.is_m4() { 1 } else { 4 }
     }
 
     fn read_special(&mut self, special: u32, dst: Slot) -> u8 {
         let value = match special {
-            _ if dst == SP || dst == PC => return self.out.crash(End::Undefined),
-            0..=3 => self.out.gather(&APSR),
+            _ if dst == SP || dst == PC => return self.undefined(),
+            0..=3 => self.out.gather(self.model.apsr()),
+            17 | 18 if self.is_m4() => BASEPRI,
+            19 if self.is_m4() => FAULTMASK,
+            20 if self.is_m4() => self.out.value(Op::Shl, FPCA, imm(2)),
             5..=7 | 20 => ZERO,
             8 => SP,
             9 => PSP,
             16 => PRIMASK,
-            _ => return self.out.crash(End::Undefined),
+            _ => return self.undefined(),
         };
         self.out.copy(dst, value);
-        4
+        self.system_cycles()
     }
 
-    fn write_special(&mut self, special: u32, source: Slot) -> u8 {
+    /// Bit 0 of `parts` selects the GE bits of the APSR, and bit 1 its other flags.
+    fn write_special(&mut self, special: u32, source: Slot, parts: u32) -> u8 {
         match special {
-            _ if source == SP || source == PC => return self.out.crash(End::Undefined),
-            0..=3 => self.out.scatter(&APSR, source),
+            _ if source == SP || source == PC => return self.undefined(),
+            0..=3 => {
+                let fields = self.model.apsr().iter().copied();
+                let fields = fields.filter(|field| bit(parts, (field.shift > 16).into()));
+                self.out.scatter(&fields.collect::<Vec<_>>(), source);
+            }
+            _ if parts != 2 => return self.lacking(),
             5..=7 => {}
             8 => self.out.emit(SP, Op::AndNot, source, imm(3)),
             9 => self.out.emit(PSP, Op::AndNot, source, imm(3)),
             16 => self.out.emit(PRIMASK, Op::And, source, imm(1)),
-            // CONTROL: only privileged code on the main stack is modelled.
-            20 => self.out.crash_if(source, 3, End::Unsupported),
-            _ => return self.out.crash(End::Undefined),
+            17 if self.is_m4() => self.out.emit(BASEPRI, Op::And, source, imm(0xff)),
+            18 if self.is_m4() => self.raise_base_priority(source),
+            19 if self.is_m4() => self.out.emit(FAULTMASK, Op::And, source, imm(1)),
+            20 => {
+                // CONTROL: only privileged code on the main stack is modelled.
+                self.out.crash_if(source, 3, End::Unsupported);
+                if self.is_m4() {
+                    self.out.emit(FPCA, Op::Bit, source, imm(2));
+                }
+            }
+            _ => return self.undefined(),
         }
-        4
+        self.system_cycles()
+    }
+
+    /// BASEPRI_MAX keeps the lower number. 0 masks nothing, and with 1 taken off it is the highest.
+    fn raise_base_priority(&mut self, source: Slot) {
+        let new = self.out.value(Op::And, source, imm(0xff));
+        let rank = self.out.value(Op::Sub, new, imm(1));
+        let raises = self.out.value(Op::Below, rank, Operand { slot: BASEPRI, imm: u32::MAX });
+        let mask = self.out.value(Op::Sub, ZERO, raises);
+        self.blend(BASEPRI, mask.into(), new, BASEPRI);
     }
 }

@@ -1,7 +1,8 @@
 //! The 16-bit Thumb encodings.
 
 use super::semantics::{Access, SHIFTS};
-use super::{Decoder, LR, PC, PRIMASK, SP};
+use super::system::hint_cycles;
+use super::{Decoder, LR, PC, SP};
 use crate::ending::End;
 use crate::isa::builder::{Operand, bit, bits, imm, signed};
 use crate::uop::{Op, Slot, ZERO};
@@ -39,8 +40,8 @@ impl Decoder {
                 1
             }
             22 | 23 => self.miscellaneous(opcode),
-            24 => self.multiple(Op::Store32, byte, upper, false),
-            25 => self.multiple(Op::Load32, byte, upper, false),
+            24 => self.multiple(Op::Store32, byte, upper, false, true),
+            25 => self.multiple(Op::Load32, byte, upper, false, true),
             26 | 27 => match bits(opcode, 8, 4) {
                 14 => self.out.crash(End::Undefined),
                 15 => self.out.crash(End::Trap),
@@ -61,49 +62,55 @@ impl Decoder {
     }
 
     fn immediate_arithmetic(&mut self, opcode: u32) -> u8 {
+        let flags = !self.in_it_block;
         let (dst, source) = (low(opcode, 0), low(opcode, 3));
         let (upper, byte) = (low(opcode, 8), imm(opcode & 0xff));
         match opcode >> 11 {
-            kind @ 0..=2 => {
-                self.shift_by_constant(dst, SHIFTS[kind as usize], source, bits(opcode, 6, 5), true)
-            }
+            kind @ 0..=2 => self.shift_by_constant(
+                dst,
+                SHIFTS[kind as usize],
+                source,
+                bits(opcode, 6, 5),
+                flags,
+            ),
             3 => {
                 let third = low(opcode, 6);
                 let operand = if bit(opcode, 10) { imm(third.into()) } else { third.into() };
                 if bit(opcode, 9) {
-                    self.subtract(dst, source, operand, true);
+                    self.subtract(dst, source, operand, flags);
                 } else {
-                    self.add(dst, source, operand, true);
+                    self.add(dst, source, operand, flags);
                 }
             }
-            4 => self.logic(upper, Op::Add, ZERO, byte, true),
+            4 => self.logic(upper, Op::Add, ZERO, byte, flags),
             5 => self.compare(upper, byte),
-            6 => self.add(upper, upper, byte, true),
-            _ => self.subtract(upper, upper, byte, true),
+            6 => self.add(upper, upper, byte, flags),
+            _ => self.subtract(upper, upper, byte, flags),
         }
         1
     }
 
     fn register_arithmetic(&mut self, opcode: u32) -> u8 {
+        let flags = !self.in_it_block;
         let (dst, source) = (low(opcode, 0), low(opcode, 3));
         let discarded = self.out.temporary();
         match bits(opcode, 6, 4) {
-            0 => self.logic(dst, Op::And, dst, source, true),
-            1 => self.logic(dst, Op::Xor, dst, source, true),
-            2 => self.shift_by_register(dst, Op::Shl, dst, source, true),
-            3 => self.shift_by_register(dst, Op::Shr, dst, source, true),
-            4 => self.shift_by_register(dst, Op::Sar, dst, source, true),
-            5 => self.add_with_carry(dst, dst, source, true),
-            6 => self.subtract_with_carry(dst, dst, source, true),
-            7 => self.shift_by_register(dst, Op::Ror, dst, source, true),
+            0 => self.logic(dst, Op::And, dst, source, flags),
+            1 => self.logic(dst, Op::Xor, dst, source, flags),
+            2 => self.shift_by_register(dst, Op::Shl, dst, source, flags),
+            3 => self.shift_by_register(dst, Op::Shr, dst, source, flags),
+            4 => self.shift_by_register(dst, Op::Sar, dst, source, flags),
+            5 => self.add_with_carry(dst, dst, source, flags),
+            6 => self.subtract_with_carry(dst, dst, source, flags),
+            7 => self.shift_by_register(dst, Op::Ror, dst, source, flags),
             8 => self.logic(discarded, Op::And, dst, source, true),
-            9 => self.subtract(dst, ZERO, source.into(), true),
+            9 => self.subtract(dst, ZERO, source.into(), flags),
             10 => self.compare(dst, source.into()),
             11 => self.add(discarded, dst, source.into(), true),
-            12 => self.logic(dst, Op::Or, dst, source, true),
-            13 => self.logic(dst, Op::Mul, dst, source, true),
-            14 => self.logic(dst, Op::AndNot, dst, source, true),
-            _ => self.logic(dst, Op::Xor, source, imm(u32::MAX), true),
+            12 => self.logic(dst, Op::Or, dst, source, flags),
+            13 => self.logic(dst, Op::Mul, dst, source, flags),
+            14 => self.logic(dst, Op::AndNot, dst, source, flags),
+            _ => self.logic(dst, Op::Xor, source, imm(u32::MAX), flags),
         }
         1
     }
@@ -159,17 +166,8 @@ impl Decoder {
             8 => self.access(either(Op::Load16, Op::Store16), value, base, scaled(2)),
             _ => self.access(either(Op::Load32, Op::Store32), upper, SP, imm(words)),
         }
-        2
-    }
-
-    fn multiple(&mut self, op: Op, list: u32, base: Slot, downwards: bool) -> u8 {
-        if list == 0 {
-            return self.out.crash(End::Undefined);
-        }
-        let size = 4 * list.count_ones();
-        let change = if downwards { size.wrapping_neg() } else { size };
-        self.transfer(op, list, base, if downwards { change } else { 0 }, change);
-        1 + list.count_ones() as u8 + if bit(list, PC.into()) { 2 } else { 0 }
+        let stores_at_constant_offset = opcode >= 0x6000 && !bit(opcode, 11);
+        if self.is_m4() && stores_at_constant_offset { 1 } else { 2 }
     }
 
     fn miscellaneous(&mut self, opcode: u32) -> u8 {
@@ -180,6 +178,12 @@ impl Decoder {
                 let op = if bit(opcode, 7) { Op::Sub } else { Op::Add };
                 self.out.emit(SP, op, SP, imm(4 * (opcode & 0x7f)));
             }
+            // CBZ and CBNZ.
+            1 | 3 | 9 | 11 if self.is_m4() => {
+                let distance = bits(opcode, 9, 1) << 6 | bits(opcode, 3, 5) << 1;
+                let target = self.pc_value().wrapping_add(distance);
+                self.out.branch(!bit(opcode, 11), dst, ZERO, target, 3);
+            }
             2 => {
                 let (op, operand) = [
                     (Op::SignExtend, 16),
@@ -189,15 +193,13 @@ impl Decoder {
                 ][kind as usize];
                 self.out.emit(dst, op, source, imm(operand));
             }
-            4 | 5 => return self.multiple(Op::Store32, list(LR), SP, true),
-            6 if opcode & 0xef == 0x62 => self.out.copy(PRIMASK, imm(bits(opcode, 4, 1))),
+            4 | 5 => return self.multiple(Op::Store32, list(LR), SP, true, true),
+            6 => return self.change_state(opcode),
             10 if kind != 2 => self.reverse(kind, dst, source),
-            12 | 13 => return self.multiple(Op::Load32, list(PC), SP, false),
+            12 | 13 => return self.multiple(Op::Load32, list(PC), SP, false, true),
             14 => return self.out.crash(End::Trap),
-            // Hints. WFE and WFI wake at once.
-            15 if opcode & 0xf == 0 => {
-                return if matches!(opcode & 0xff, 0x20 | 0x30) { 2 } else { 1 };
-            }
+            15 if opcode & 0xf == 0 => return hint_cycles(bits(opcode, 4, 4)),
+            15 if self.is_m4() => return self.if_then(opcode),
             _ => return self.out.crash(End::Undefined),
         }
         1
