@@ -13,31 +13,45 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from .. import targets
     from ..campaigns.format.reader import find
     from ..campaigns.runner.plan.plan import make_plan
     from ..emulator.executor import MOST_STEPS
     from ..emulator.image import start
-    from ..emulator.image.cores import CORES
     from ..emulator.reference import engine, helper
+    from ..firmware.build import link_command
 else:
+    from faultlab import targets
     from faultlab.campaigns.format.reader import find
     from faultlab.campaigns.runner.plan.plan import make_plan
     from faultlab.emulator.executor import MOST_STEPS
     from faultlab.emulator.image import start
-    from faultlab.emulator.image.cores import CORES
     from faultlab.emulator.reference import engine, helper
+    from faultlab.firmware.build import link_command
 
 HERE = Path(__file__).parent
 CASES = HERE.parent / "tests" / "cases"
-LEAST_RATIOS = {"decrypt-stm32f071": 150, "decrypt-atmega1284p": 150}
+LEAST_RATIOS = {"stm32f071": 150, "stm32f303": 100, "atmega1284p": 150}
 MOST_MEMORY = 1 << 30
+
+
+def workload(target: str, scratch: Path) -> Path:
+    """The decryption case. A target that has none gets the same source, built at -O2."""
+    name = f"decrypt-{target}"
+    if (CASES / f"{name}.toml").exists():
+        return CASES / f"{name}.toml"
+    command = link_command(targets.load(target), [CASES / "decrypt.c"], scratch / f"{name}.elf")
+    subprocess.run([*command, "-O2", "-g"], check=True)
+    text = (CASES / "decrypt-stm32f071.toml").read_text(encoding="utf-8")
+    (scratch / f"{name}.toml").write_text(text.replace("stm32f071", target), encoding="utf-8")
+    return scratch / f"{name}.toml"
 
 
 def baseline_seconds(campaign: Path) -> float:
     """The CPU time of one fault-free run: the best of three timings, which favours the baseline."""
     plan = make_plan(find(str(campaign))[0], None, None)
     job, stimulus = plan.job, plan.stimuli[0]
-    family = CORES[job.chip.core].family
+    family = plan.image.family
     helper.helper_for(family)  # Compiled once for all runs, so not a part of any one.
     name, flags = (
         ("unicorn", helper.unicorn_flags()) if family == "arm" else ("simavr", ["-lsimavr"])
@@ -76,7 +90,7 @@ def main() -> None:
     print(f"{'All skips of':20}   faults  checked     baseline      CPU    wall    memory   ratio")
     with tempfile.TemporaryDirectory() as scratch:
         met = [
-            measure(CASES / f"{name}.toml", least, Path(scratch, name))
+            measure(workload(name, Path(scratch)), least, Path(scratch, name))
             for name, least in LEAST_RATIOS.items()
         ]
     sys.exit(0 if all(met) else 1)

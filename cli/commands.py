@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,8 @@ from ..campaigns.format.reader import builtin_names, find
 from ..campaigns.format.schema import Campaign
 from ..campaigns.runner.options import Options
 from ..campaigns.runner.schedule import schedule
+from ..campaigns.starter.write import write_starter
+from ..contracts.errors import InputError
 from ..results.export import write_csv
 from ..results.store import Store
 from . import terminal
@@ -48,6 +51,9 @@ def run(
         typer.Option(metavar="DIR", help="The results folder. A stopped run resumes in it."),
     ] = None,
     target: Annotated[str | None, typer.Option(help="Replaces the campaign's chip.")] = None,
+    firmware: Annotated[
+        Path | None, typer.Option(metavar="ELF", help="Replaces the campaign's firmware.")
+    ] = None,
     engine: Annotated[
         str | None, typer.Option(metavar="fast|reference", help="The default is fast.")
     ] = None,
@@ -66,7 +72,7 @@ def run(
     broken = False
     try:
         for prepared, folder in schedule(
-            campaigns, out, Options(target, engine, every, jobs, seed)
+            campaigns, out, Options(target, engine, every, jobs, seed), firmware
         ):
             with terminal.progress(prepared.file.name, prepared.manifest.faults) as progress:
                 summary = prepared.execute(folder, progress)
@@ -85,6 +91,22 @@ def export(
 ) -> None:
     """Write a run's results as CSV, with a row for each fault."""
     write_csv(Store.open(folder), csv)
+
+
+@app.command()
+def init(
+    firmware: Annotated[Path, typer.Argument(metavar="FIRMWARE.elf")],
+    function: Annotated[str | None, typer.Option(help="The function to call.")] = None,
+    target: Annotated[str | None, typer.Option(help="A built-in chip, or a chip file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The default is FIRMWARE.toml.")
+    ] = None,
+) -> None:
+    """Write a first campaign for a firmware, sampled to finish in about a minute."""
+    path = out or Path(f"{firmware.stem}.toml")
+    if problem := write_starter(firmware, path, target, function):
+        raise InputError(f"{path} is written, but it needs your help: {problem}")
+    terminal.say(f"{path} is written. Read it through, then: faultlab run {shlex.quote(str(path))}")
 
 
 @app.command()

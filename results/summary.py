@@ -35,7 +35,7 @@ class FaultedInstruction(BaseModel):
     count: int
     first_step: int
     faults: list[str]
-    """Each model that counts here, with what it strikes."""
+    """Each model that counts here, with what it strikes; or some, if there are many."""
 
 
 class Finding(BaseModel):

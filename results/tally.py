@@ -14,6 +14,7 @@ from .store import counts_of
 from .summary import FaultedInstruction, Finding, FindingsAre
 
 _Line = tuple[str | None, str | None, int | None]
+_MOST_DESCRIBED = 32
 _KEYS = ["function", "file", "line", "address", "model", "target", "later"]
 
 
@@ -78,5 +79,5 @@ def _instruction(address: int, text: str, rows: list[dict[str, Any]]) -> Faulted
         text=text,
         count=sum(row["step_count"] for row in rows),
         first_step=min(row["step_min"] for row in rows),
-        faults=sorted(set(map(_describe, rows))),
+        faults=sorted(set(map(_describe, rows)))[:_MOST_DESCRIBED],
     )

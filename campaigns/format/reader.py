@@ -1,10 +1,11 @@
 """Finds campaigns by path or built-in name, and reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from ...contracts.errors import InputError
-from .schema import Campaign
+from .schema import Campaign, Firmware
 from .spelling import suggestion
 from .toml_file import read_toml
 
@@ -16,6 +17,10 @@ class CampaignFile:
     name: str
     path: Path
     campaign: Campaign
+
+    def with_firmware(self, elf: Path) -> Self:
+        firmware = Firmware(elf=str(elf.absolute()))
+        return replace(self, campaign=self.campaign.model_copy(update={"firmware": firmware}))
 
 
 def _read(name: str, path: Path) -> CampaignFile:

@@ -9,9 +9,13 @@ from .options import Options
 from .run import Run
 
 
-def schedule(wanted: Sequence[str], out: Path | None, options: Options) -> list[tuple[Run, Path]]:
-    """Bad input in any campaign shows before the first one runs."""
+def schedule(
+    wanted: Sequence[str], out: Path | None, options: Options, elf: Path | None = None
+) -> list[tuple[Run, Path]]:
+    """Bad input in any campaign shows before the first one runs. `elf` replaces their firmware."""
     files = [file for each in wanted for file in find(each)]
+    if elf is not None:
+        files = [file.with_firmware(elf) for file in files]
     names = [file.name for file in files]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(

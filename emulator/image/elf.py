@@ -38,6 +38,7 @@ class Image:
     symbols: Symbols
     lines: Lines
     debug: Debug
+    entry: int
     first_address: int
     """Of what the file puts into flash. On ARM, the vector table is there."""
 
@@ -136,7 +137,16 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
     debug = Debug(elf, name, family, code_at_zero=code_at_zero)
     digest = hashlib.sha256(contents).hexdigest()
     return Image(
-        name, digest, chip, bytes(flash), tuple(data), symbols, lines, debug, min(stored, default=0)
+        name,
+        digest,
+        chip,
+        bytes(flash),
+        tuple(data),
+        symbols,
+        lines,
+        debug,
+        elf["e_entry"] & ~1,
+        min(stored, default=0),
     )
 
 

@@ -35,7 +35,7 @@ def edited_case(folder, name, *edits, append=""):
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    shutil.copy(CASES / f"{name}.elf", folder)
+    shutil.copyfile(CASES / f"{name}.elf", folder / f"{name}.elf")
     path = folder / f"{name}.toml"
     path.write_text(text + append)
     return path
@@ -47,6 +47,19 @@ def campaign_for(folder, target, source, rest, flags=("-O1",)):
     path = folder / "program.toml"
     path.write_text(f'target = "{target}"\n[firmware]\nelf = "program.elf"\n{rest}')
     return path
+
+
+SKIP = '[[faults]]\nmodel = "skip"\n'
+
+
+def refusal(campaign, **options):
+    with pytest.raises(api.InputError) as error:
+        api.run(campaign, **options)
+    return str(error.value)
+
+
+def clean_outputs(campaign, **options):
+    return api.run(campaign, **options).summary["golden"]["outputs"]
 
 
 def rows_of(campaign, **options):

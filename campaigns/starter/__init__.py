@@ -1,0 +1,1 @@
+"""Writes a first campaign for a firmware, for `faultlab init`."""

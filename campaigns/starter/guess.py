@@ -1,0 +1,87 @@
+"""What the ELF file alone suggests: the chip, the function and its arguments."""
+
+import os
+import re
+from pathlib import Path
+
+from ... import targets
+from ...contracts.errors import InputError
+from ...emulator.image import elf
+from ..runner.plan import names
+from ..runner.plan.image import find_target
+from .draft import Draft
+
+_ALARM = re.compile("panic|abort|assert_fail|error_handler|fault_detected|halt", re.IGNORECASE)
+_LARGEST_BUFFER = 4096
+_EMPTY_MAIN = 8
+"""Bytes. A main no larger than this is there only for the linker."""
+_INTEGER = 16
+"""It is often a length."""
+
+
+def first_draft(
+    path: Path, out: Path, target: str | None, function: str | None
+) -> tuple[Draft, elf.Image]:
+    name, image = (
+        _fitting(path) if target is None else (target, elf.load(path, find_target(target, Path())))
+    )
+    if name.endswith(".toml"):
+        name = _relative(Path(name), out)
+    draft = Draft(name, _relative(path, out), function or _likely_function(image))
+    signature = image.debug.signature(names.function(image, "--function", draft.function).address)
+    parameters = signature.parameters if signature else ()
+    pointers = sum(parameter.type.kind == "pointer" for parameter in parameters)
+    room = (image.chip.ram[0].size - sum(len(data) for _, data in image.data)) // (
+        4 * pointers or 1
+    )
+    for parameter in parameters:
+        if parameter.type.kind != "pointer":
+            draft.arguments.append(_INTEGER)
+            continue
+        buffer = parameter.name + "_buffer" * (parameter.name in image.symbols.variables)
+        draft.buffers[buffer] = max(parameter.type.pointee_size or 1, min(room, _LARGEST_BUFFER))
+        draft.arguments.append(buffer)
+    draft.outputs = ["return"] if signature and 0 < signature.result_size <= 8 else []
+    draft.alarms = sorted(
+        name for name in image.symbols.functions if _ALARM.search(name) and name != draft.function
+    )
+    return draft, image
+
+
+def _relative(path: Path, campaign: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), campaign.resolve().parent)).as_posix()
+
+
+def _fitting(path: Path) -> tuple[str, elf.Image]:
+    """Of the chips that can run it, the one that it names, or else the first."""
+    images: dict[str, elf.Image] = {}
+    problems: list[str] = []
+    for name in targets.names():
+        try:
+            images[name] = elf.load(path, targets.load(name))
+        except InputError as error:
+            problems.append(str(error))
+    if len(set(problems)) == 1 and not images:
+        raise InputError(problems[0])
+    if not images:
+        advice = "Describe its chip in a chip file, and name that with --target."
+        raise InputError(
+            "\n".join([f"no built-in target can run {path.name}. {advice}", *problems])
+        )
+    contents = path.read_bytes()
+    return min(images.items(), key=lambda item: item[0].encode() not in contents)
+
+
+def _likely_function(image: elf.Image) -> str:
+    functions = image.symbols.functions
+    own = {
+        name: spans[0].size
+        for name, spans in functions.items()
+        if name[0] != "_" and "." not in name
+    }
+    if not own:
+        raise InputError(f"{image.name} has no functions by name. Give an address with --function.")
+    at_entry = [name for name in own if functions[name][0].address == image.entry and own[name]]
+    if own.get("main", 0) > _EMPTY_MAIN:
+        return "main"
+    return next(iter(at_entry), max(sorted(own), key=own.__getitem__))

@@ -1,0 +1,72 @@
+"""A campaign as people save it gives the same rows, and the JSON Schema takes what we take."""
+
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from faultlab.campaigns.format import toml_file
+from faultlab.emulator import executor
+from faultlab.emulator.image import elf
+from tests.support.build import CASES
+from tests.support.campaigns import SKIP, campaign_for, command, edited_case, refusal, rows_of
+
+ROOT = Path(__file__).parents[2]
+CLEAN = (CASES / "pin-stm32f303.toml").read_text().replace('"03"', '"ab"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace('"ab"', '"AB"'),
+        CLEAN.replace('"31323934"', '" 31 32  39 34 "'),
+        CLEAN.replace('"31323934"', '"0x31323934"').replace('"01"', '"0X01"'),
+        CLEAN.replace('"31323934"', '"0x31, 0x32, 0x39, 0x34"'),
+    ],
+    ids=["byte-order mark", "CRLF", "capitals", "spaces", "0x", "C array"],
+)
+def test_other_spelling_in_another_folder_gives_the_same_rows(text, tmp_path):
+    folder = tmp_path / "mes évaluations [2]"
+    folder.mkdir()
+    shutil.copy(CASES / "pin-stm32f303.elf", folder)
+    (folder / "clean.toml").write_text(CLEAN)
+    (folder / "prüfung 1.toml").write_bytes(text.encode())
+    assert rows_of(folder / "prüfung 1.toml", out=folder / "résultats") == rows_of(
+        folder / "clean.toml"
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "advice"),
+    [(toml_file, "MOST_BYTES", "input maker"), (elf, "MOST_BYTES", "less debug data")],
+)
+def test_file_over_its_limit_is_refused_unread(module, limit, advice, tmp_path):
+    campaign = edited_case(tmp_path, "pin-stm32f303")
+    path = campaign.with_suffix(".elf") if module is elf else campaign
+    with path.open("ab") as file:
+        file.truncate(getattr(module, limit) + 1)
+    assert advice in refusal(campaign)
+
+
+def test_call_over_the_limit_of_steps_is_refused(tmp_path):
+    source = "volatile int out; void entry(void) { for (;;) out++; }"
+    rest = f'[call]\nfunction = "entry"\noutputs = "out"\n{SKIP}'
+    message = refusal(campaign_for(tmp_path, "stm32f303", source, rest))
+    assert f"{executor.MOST_STEPS:,} steps, the limit" in message and "[call] ends" in message
+
+
+def test_schema_accepts_our_campaigns_and_refuses_a_wrong_key(capsys):
+    validator = jsonschema.Draft202012Validator(json.loads(command(capsys, "schema").out))
+    paths = [
+        *CASES.glob("*.toml"),
+        *ROOT.glob("examples/*/*.toml"),
+        *ROOT.glob("campaigns/builtin/**/*.toml"),
+    ]
+    for path in paths:
+        validator.validate(tomllib.loads(path.read_text(encoding="utf-8")))
+    assert not validator.is_valid(tomllib.loads(CLEAN.replace("outputs", "output")))

@@ -1,0 +1,50 @@
+"""The examples build and run with their own Makefiles."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.campaigns import read_summary
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def summaries(name, folder):
+    shutil.copytree(
+        EXAMPLES, folder / "examples", ignore=shutil.ignore_patterns("build", "*-results")
+    )
+    faultlab = f"FAULTLAB={Path(sys.executable).with_name('faultlab')}"
+    result = subprocess.run(
+        ["make", "-C", f"examples/{name}", faultlab], capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    return [read_summary(path) for path in sorted(folder.glob("examples/*/faultlab-results/*"))]
+
+
+def functions_of(summary):
+    return {finding["function"] for finding in summary["findings"]}
+
+
+def test_pin_check_falls_at_its_decision(tmp_path):
+    (summary,) = summaries("pin", tmp_path)
+    assert "if (difference) return false;" in {finding["source"] for finding in summary["findings"]}
+
+
+def test_boot_loader_survives_every_single_skip_and_falls_to_two(tmp_path):
+    one, two = summaries("boot", tmp_path)
+    assert one["outcomes"]["exploitable"] == 0
+    assert one["faults"] == one["coverage"]["possible"] > one["golden"]["steps"]
+    assert "reset" in functions_of(two)
+
+
+def test_one_campaign_finds_the_kem_comparison_at_each_level(tmp_path):
+    found = summaries("kem", tmp_path)
+    assert {summary["firmware"] for summary in found} == {
+        "kem-Os.elf",
+        "kem-O2.elf",
+        "kem-flto.elf",
+    }
+    for summary in found:
+        assert {"differ", "replace_if"} <= functions_of(summary)
+        assert (summary["engine"], summary["fallbacks"]) == ("fast", 0)
