@@ -12,13 +12,20 @@ import typer
 from .. import targets
 from ..campaigns.format.reader import builtin_names, find
 from ..campaigns.format.schema import Campaign
+from ..campaigns.format.values import MOST_SEED
+from ..campaigns.runner.costs import costs
 from ..campaigns.runner.options import Options
 from ..campaigns.runner.schedule import schedule
 from ..campaigns.starter.write import write_starter
 from ..contracts.errors import InputError
+from ..firmware.build import SOURCES
 from ..results.export import write_csv
+from ..results.junit import write_junit
+from ..results.sarif import write_sarif
 from ..results.store import Store
+from ..results.summary import Summary
 from . import terminal
+from .costs import print_json, print_table
 from .verdict import print_summary
 
 _EXPECTATION_BROKEN, _INTERRUPTED = 1, 130
@@ -64,12 +71,18 @@ def run(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Replaces the campaign's seed.")
     ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write findings as JUnit XML.")
+    ] = None,
+    sarif: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write findings as SARIF.")
+    ] = None,
 ) -> None:
     """Run campaigns.
 
     Exit status: 0 every expectation met, 1 one broken, 2 bad input, 3 an internal error.
     """
-    broken = False
+    summaries: list[Summary] = []
     try:
         for prepared, folder in schedule(
             campaigns, out, Options(target, engine, every, jobs, seed), firmware
@@ -77,11 +90,15 @@ def run(
             with terminal.progress(prepared.file.name, prepared.manifest.faults) as progress:
                 summary = prepared.execute(folder, progress)
             print_summary(summary, folder)
-            broken |= bool(summary.broken)
+            summaries.append(summary)
     except KeyboardInterrupt:
         print("Interrupted. The same command resumes the run.", file=sys.stderr)
         raise typer.Exit(_INTERRUPTED) from None
-    raise typer.Exit(_EXPECTATION_BROKEN if broken else 0)
+    for path, write in ((junit, write_junit), (sarif, write_sarif)):
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write(summaries, path)
+    raise typer.Exit(_EXPECTATION_BROKEN if any(summary.broken for summary in summaries) else 0)
 
 
 @app.command()
@@ -110,6 +127,19 @@ def init(
 
 
 @app.command()
+def cycles(
+    firmware: Annotated[str, typer.Argument(help="A built-in firmware, such as binlwe-resilient.")],
+    target: Annotated[str, typer.Option(help="A built-in chip, or a chip file.")] = "stm32f071",
+    seed: Annotated[
+        int, typer.Option(metavar="S", min=0, max=MOST_SEED, help="Of the inputs.")
+    ] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Measure the cycles, stack, RAM and flash of each operation."""
+    (print_json if as_json else print_table)(costs(firmware, target, seed))
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a campaign file, for editors."""
     print(json.dumps(Campaign.model_json_schema(), indent=2))
@@ -124,5 +154,6 @@ def list_builtins() -> None:
         for chip in map(targets.load, targets.names())
     }
     terminal.print_list("Targets", chips)
+    terminal.print_list("Built-in firmware", dict.fromkeys(SOURCES, ""))
     campaigns = {name: find(name)[0].campaign.description for name in builtin_names()}
     terminal.print_list("Built-in campaigns", campaigns)

@@ -4,8 +4,8 @@ import sys
 import traceback
 
 from ..contracts.errors import EngineError, InputError
+from ..results.wording import printable
 from .commands import app
-from .terminal import printable
 
 _BAD_INPUT, _INTERNAL_ERROR = 2, 3
 

@@ -7,9 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from ..results.wording import printable
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -19,7 +17,7 @@ def say(text: str = "", style: str = "") -> None:
 def print_list(title: str, entries: Mapping[str, str]) -> None:
     say(title, "bold")
     for name, description in entries.items():
-        say(f"  {name:{max(map(len, entries))}}  {description}")
+        say(f"  {name:{max(map(len, entries))}}  {description}".rstrip())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
-from ..results.summary import Finding, Recovery, Summary
+from ..results.summary import Acceptance, Finding, Recovery, Summary
 from .terminal import say
 
 _MOST_LINES, _MOST_INSTRUCTIONS, _MOST_FAULTS = 20, 8, 4
@@ -32,6 +32,8 @@ def print_summary(summary: Summary, folder: Path) -> None:
     _print_findings(summary)
     say()
     say(f"Results: {folder}")
+    for accepted in summary.accepted:
+        _print_acceptance(accepted)
     for expectation in summary.broken:
         say(f"Expectation broken: {expectation}.", "bold red")
     if summary.expectations and not summary.broken:
@@ -97,6 +99,17 @@ def _print_finding(finding: Finding) -> None:
         )
     if more := finding.instructions[_MOST_INSTRUCTIONS:]:
         say(f"  and {_count(len(more), 'more instruction')}")
+
+
+def _print_acceptance(accepted: Acceptance) -> None:
+    name, found = accepted.function, accepted.found
+    if found:
+        say(f"Accepted in {name}: {min(found, accepted.count):,} of {found:,}. {accepted.reason}")
+    if found < accepted.count:
+        say(
+            f"Stale acceptance: {name} has {_count(found, 'finding')}, not {accepted.count:,}.",
+            "yellow",
+        )
 
 
 def _print_recovery(recovery: Recovery) -> None:

@@ -1,8 +1,38 @@
 """Holds results against a campaign's expectations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from .summary import Recovery
+from .summary import Acceptance, Finding, Recovery
+
+
+def source_name(finding: Finding) -> str | None:
+    """Without the suffix of a clone, so that it is the same in the next build."""
+    return finding.function and finding.function.partition(".")[0]
+
+
+def acceptances(
+    wanted: Iterable[tuple[str, int, str]], findings: Sequence[Finding]
+) -> list[Acceptance]:
+    """Each of `wanted` is a function, a count and a reason."""
+    return [
+        Acceptance(
+            function=function,
+            count=count,
+            reason=reason,
+            found=sum(finding.count for finding in findings if source_name(finding) == function),
+        )
+        for function, count, reason in wanted
+    ]
+
+
+def acceptance_of(finding: Finding, accepted: Iterable[Acceptance]) -> Acceptance | None:
+    """None if its function has more findings than are accepted: any of them may be the new one."""
+    fitting = (
+        each
+        for each in accepted
+        if each.function == source_name(finding) and each.found <= each.count
+    )
+    return next(fitting, None)
 
 
 def broken_expectations(
@@ -10,11 +40,15 @@ def broken_expectations(
     recovered: bool | None,
     outcomes: Mapping[str, int],
     recovery: Recovery | None,
+    accepted: Mapping[str, int],
 ) -> list[str]:
+    """`accepted` has how many of each outcome do not count."""
     broken = [
-        f"{outcome}: {outcomes[outcome]:,} found, at most {most:,} expected"
+        f"{outcome}: {outcomes[outcome]:,} found"
+        + (f", {accepted[outcome]:,} accepted" if accepted.get(outcome) else "")
+        + f", at most {most:,} {'more ' if accepted.get(outcome) else ''}expected"
         for outcome, most in maxima.items()
-        if outcomes[outcome] > most
+        if outcomes[outcome] - accepted.get(outcome, 0) > most
     ]
     succeeded = recovery is not None and recovery.value is not None
     if recovered is not None and succeeded != recovered:

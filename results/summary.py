@@ -49,6 +49,14 @@ class Finding(BaseModel):
     instructions: list[FaultedInstruction]
 
 
+class Acceptance(BaseModel):
+    function: str
+    count: int
+    reason: str
+    found: int
+    """How many findings the function has. If they are fewer than `count`, it is stale."""
+
+
 class Recovery(BaseModel):
     value: str | None
     """None if the attack failed."""
@@ -76,6 +84,7 @@ class Summary(BaseModel):
     outcomes: dict[str, int]
     findings_are: FindingsAre
     findings: list[Finding]
+    accepted: list[Acceptance]
     recovery: Recovery | None = Field(default=None, exclude_if=lambda value: value is None)
     expectations: int
     broken: list[str]

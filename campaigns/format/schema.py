@@ -72,6 +72,19 @@ class Attack(Table):
         return self
 
 
+class Accepted(Table):
+    function: str
+    """As the source names it."""
+    count: Positive
+    reason: str
+
+    @model_validator(mode="after")
+    def _has_a_reason(self) -> Self:
+        if not self.reason.strip():
+            raise ValueError("needs a reason")
+        return self
+
+
 class Expect(Table):
     exploitable: Count | None = None
     detected: Count | None = None
@@ -80,10 +93,12 @@ class Expect(Table):
     corrupted: Count | None = None
     no_effect: Count | None = None
     recovered: bool | None = None
+    accepted: list[Accepted] = []
+    """Known findings, which do not count."""
 
     @property
     def maxima(self) -> dict[str, int]:
-        return self.model_dump(exclude={"recovered"}, exclude_none=True)
+        return self.model_dump(exclude={"recovered", "accepted"}, exclude_none=True)
 
 
 class Campaign(Table):
@@ -126,6 +141,16 @@ class Campaign(Table):
             )
         if self.expect.recovered is not None and self.attack is None:
             raise ValueError("[expect] recovered needs an [attack]")
+        return self
+
+    @model_validator(mode="after")
+    def _accepts_soundly(self) -> Self:
+        functions = [each.function for each in self.expect.accepted]
+        outcome = "exploitable" if self.decides_exploitable else "corrupted"
+        if functions and outcome not in self.expect.maxima:
+            raise ValueError(f"[expect] accepted needs {outcome} = 0 beside it")
+        if repeated := [name for name in functions if functions.count(name) > 1]:
+            raise ValueError(f'[expect] accepted lists "{repeated[0]}" twice')
         return self
 
     @model_validator(mode="after")

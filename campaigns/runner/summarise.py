@@ -7,7 +7,7 @@ from ...contracts.faults import Effect
 from ...contracts.observations import Observations
 from ...emulator.image.cores import CORES
 from ...emulator.image.disassembly import disassemble
-from ...results.gate import broken_expectations
+from ...results.gate import acceptances, broken_expectations
 from ...results.summary import Coverage, Golden, Recovery, Summary
 from ...results.tally import Tally
 from ..format.reader import CampaignFile
@@ -33,6 +33,9 @@ def summarise(
     def source_text(source: str, number: int) -> str | None:
         return next((text.strip() for text in lines_of(source)[number - 1 : number]), None)
 
+    findings = tally.findings(partial(disassemble, plan.image), source_text)
+    accepted = acceptances(((a.function, a.count, a.reason) for a in expect.accepted), findings)
+    excused: dict[str, int] = {tally.findings_are: sum(min(a.count, a.found) for a in accepted)}
     return Summary(
         campaign=file.name,
         target=plan.target,
@@ -52,10 +55,13 @@ def summarise(
         fallbacks=tally.counts["fallbacks"],
         outcomes=tally.outcomes,
         findings_are=tally.findings_are,
-        findings=tally.findings(partial(disassemble, plan.image), source_text),
+        findings=findings,
+        accepted=accepted,
         recovery=recovery,
-        expectations=len(expect.model_fields_set),
-        broken=broken_expectations(expect.maxima, expect.recovered, tally.outcomes, recovery),
+        expectations=len(expect.model_fields_set - {"accepted"}),
+        broken=broken_expectations(
+            expect.maxima, expect.recovered, tally.outcomes, recovery, excused
+        ),
         notes=[*faults.notes, *map(_INLINED_STUB.format, plan.stubs.inlined)],
     )
 

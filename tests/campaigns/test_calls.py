@@ -127,7 +127,10 @@ def test_unmapped_access_says_which_lines_to_add(target, base, engine, tmp_path)
     )
     for reads, offset in (('"memory"', 40), ("0xa5a5", 9), ('"random"', 16)):
         message = refusal(campaign, engine=engine)
-        assert f"{base + offset:#x}, which is not mapped" in message and "program.c:5" in message
+        assert (
+            f"{base + offset:#x}, which is not mapped" in message
+            and "in entry (program.c:" in message
+        )
         lines = message[message.index("[[peripherals]]") : message.index('"memory"')]
         campaign.write_text(f"{campaign.read_text()}\n{lines}{reads}")
     outputs = {clean_outputs(campaign, engine=engine, seed=seed)["out"] for seed in range(3)}

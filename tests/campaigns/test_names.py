@@ -28,7 +28,7 @@ void notes(void) { note(0); note(2); }
 
 def campaign(folder, target, faults, level="-O2", function="entry", call=""):
     rest = f'[call]\nfunction = "{function}"\noutputs = ["out", "state"]\n{call}\n{faults}'
-    return campaign_for(folder, target, SOURCE, rest, [level, "-fno-ipa-ra"])
+    return campaign_for(folder, target, SOURCE, rest, [level])
 
 
 def outs(rows):
@@ -37,13 +37,14 @@ def outs(rows):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize(
-    ("name", "line", "struck"),
-    [("local", 11, "0000 3512 0100"), ("keep::parameter", 12, "3412 0000 0100")],
-)
-def test_zero_on_a_local_changes_that_value_alone(name, line, struck, level, target, tmp_path):
-    faults = f'[[faults]]\nmodel = "zero"\nvariable = "{name}"\nline = "program.c:{line}"'
-    assert outs(rows_of(campaign(tmp_path, target, faults, level))[:1]) == {struck}
+def test_zero_on_a_local_or_a_parameter_changes_that_value_alone(level, target, tmp_path):
+    def struck(name, point):
+        faults = f'[[faults]]\nmodel = "zero"\nvariable = "{name}"\n{point}'
+        return rows_of(campaign(tmp_path, target, faults, level))
+
+    assert outs(struck("local", 'line = "program.c:11"')[-1:]) == {"0000 3512 0100"}
+    point = 'line = "program.c:11"' if level == "-O0" else 'at = "keep"'
+    assert outs(struck("keep::parameter", point)) == {"3412 0000 0100"}
 
 
 def test_flip_on_a_local_in_a_register_pair_has_each_of_its_bits(tmp_path):

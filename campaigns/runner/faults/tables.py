@@ -77,9 +77,9 @@ def _about_local(place: str, name: str, effects: Effects, steps_at: dict[int, in
     if missing == visible:
         raise InputError(
             f"{subject} is in no register or memory at the selected steps: the compiler has removed"
-            " it there. Choose other steps, or strike the registers."
+            " it there, or has not recorded its place. Choose other steps, or strike the registers."
         )
     lost, total = (sum(steps_at[at] for at in addresses) for addresses in (missing, visible))
     return [
-        f"{subject} is optimised out at {lost:,} of its {total:,} steps, which have no such fault."
+        f"{subject} has no known place at {lost:,} of its {total:,} steps, which it leaves out."
     ] * bool(lost)
