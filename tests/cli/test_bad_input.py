@@ -53,8 +53,8 @@ EDITS = [
     (ORACLE, "[expect]\nrecovered = true", "needs an [attack]"),
     (
         ORACLE,
-        '[attack]\nname = "binlwe/key-from-zeroed-bits"\npublic = "a"',
-        'public "a" is not in',
+        '[attack]\nname = "binlwe/key-from-zeroed-bits"\npublic = "pk"',
+        'public "pk" is not in',
     ),
     ('starts = ["zero"]', "starts = []", "is empty"),
     ('starts = ["zero"]', "budget = 20", "still running after 20 steps"),

@@ -12,13 +12,13 @@ from unicorn import arm_const
 
 from faultlab import targets
 from faultlab.contracts.errors import InputError
-from faultlab.contracts.faults import STRIKE, Effect, Space
+from faultlab.contracts.faults import Effect, Space
 from faultlab.emulator.image import elf
 from faultlab.emulator.image.cores import ARM_RETURN_ADDRESS, CORES
 from faultlab.emulator.image.debug import Constant, Debug, InFrame, InMemory, InRegisters
 from faultlab.emulator.image.start import initial_ram
 from tests.support.build import address_of, compile_to, job_of, span_of, stimulus_of
-from tests.support.engines import emulators
+from tests.support.engines import emulators, skips
 
 M0, M4, MEGA, XMEGA = "stm32f071", "stm32f303", "atmega1284p", "atxmega128a1"
 BUILDS = [
@@ -195,12 +195,11 @@ class AvrProgram(Program):
 
     @cached_property
     def _states(self):
-        faults = np.zeros((len(self.trace), 1), STRIKE)
-        pc, save = self.core.number("pc"), address_of(self.image, "save")
-        for step, at in enumerate(self.trace):
-            site = at, self.trace[: step + 1].count(at)
-            bits = self.core.registers[pc].bits
-            faults[step, 0] = (*site, Effect.RANDOM, Space.REGISTER, pc, 0, bits, save)
+        faults = skips(np.array(self.trace))
+        pc = self.core.number("pc")
+        faults["effect"], faults["space"], faults["location"] = Effect.RANDOM, Space.REGISTER, pc
+        faults["mask"] = self.core.registers[pc].bits
+        faults["noise"] = address_of(self.image, "save")
         emulator, stimulus = self._emulator
         return [bytes(row) for row in emulator.run(faults, [stimulus]).outputs[:, 0]]
 

@@ -171,6 +171,15 @@ def test_each_planted_defect_makes_the_engines_disagree(tmp_path, monkeypatch):
             for job, stimuli, faults, expected in trials
         )
 
+    def caught(number):
+        try:
+            return disagrees(number)
+        except BaseException as error:
+            # A defect may trip one of the core's own checks. PyO3 does not export that class.
+            if type(error).__name__ != "PanicException":
+                raise
+            return True
+
     assert not disagrees("sound")
     survivors = []
     for number, (name, (file, sound, defective)) in enumerate(DEFECTS.items()):
@@ -178,7 +187,7 @@ def test_each_planted_defect_makes_the_engines_disagree(tmp_path, monkeypatch):
         source = path.read_text()
         assert source.count(sound) == 1, name
         path.write_text(source.replace(sound, defective))
-        if not disagrees(number):
+        if not caught(number):
             survivors.append(name)
         path.write_text(source)
     assert survivors == []

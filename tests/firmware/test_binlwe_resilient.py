@@ -10,13 +10,11 @@ from faultlab.analysis.models import binlwe, binlwe_cca
 from faultlab.analysis.models.binlwe_hashes import with_digests
 from faultlab.contracts.faults import Effect, Space
 from faultlab.contracts.observations import End
-from faultlab.emulator.executor import Emulator
-from faultlab.emulator.fast.engine import FAST_CORES
 from faultlab.emulator.image import elf
 from faultlab.firmware import build
 from tests.support import binlwe_vector as vector
 from tests.support.build import address_of, job_of, span_of, stimulus_of
-from tests.support.engines import ENGINES, faults_of
+from tests.support.engines import emulators, faults_of, strike
 
 HERE = Path(__file__).parent
 PRINTED, RANDOM_MASK = "binlwe-resilient", "binlwe-resilient-random-mask"
@@ -52,8 +50,7 @@ class Call:
 
     def __init__(self, image, entry, inputs, outputs, seed=0):
         self._job = job = job_of(image, entry, tuple(outputs))
-        engine = ENGINES["fast" if job.chip.core in FAST_CORES else "reference"]
-        self._emulator = Emulator(job, engine(job, 1))
+        self._emulator = emulators(job)[0]
         self._stimulus = stimulus_of(image, "random", seed, **inputs)
         golden = self._emulator.golden([self._stimulus])
         self.outputs, self.cycles = self._named(golden), int(golden.runs["cycles"][0, 0])
@@ -61,8 +58,8 @@ class Call:
     def trace(self):
         return self._emulator.trace(self._stimulus)
 
-    def struck(self, strike):
-        found = self._emulator.run(faults_of(strike), [self._stimulus])
+    def struck(self, blow):
+        found = self._emulator.run(faults_of(blow), [self._stimulus])
         assert found.runs["end"][0, 0] == End.RETURN
         return self._named(found)
 
@@ -93,7 +90,8 @@ def flipped(variables, name, index=0):
 
 def zeroing(image, variable, function, entry=1):
     address, size = span_of(image, variable)
-    return (address_of(image, function), entry, Effect.ZERO, Space.MEMORY, address, size, 0xFF, 0)
+    bytes_ = {"space": Space.MEMORY, "location": address, "length": size, "mask": 0xFF}
+    return strike(address=address_of(image, function), visit=entry, effect=Effect.ZERO, **bytes_)
 
 
 def unrelated(x, y):
@@ -122,17 +120,10 @@ def test_gives_the_test_vector(firmware, chip):
     assert Call(image, "decrypt", key | sent, ["decrypted"]).outputs["decrypted"] == vector.MESSAGE
 
 
-@pytest.mark.parametrize(
-    ("chip", "seeds"),
-    [
-        *((chip, 100) for chip in targets.names() if chip != "stm32f303"),
-        ("stm32f303", 3),
-        pytest.param("stm32f303", 100, marks=pytest.mark.exhaustive),
-    ],
-)
-def test_equals_the_host_model(chip, seeds):
+@each_chip
+def test_equals_the_host_model(chip):
     image = image_for(PRINTED, chip)
-    for seed in range(seeds):
+    for seed in range(100):
         for operation, (inputs, outputs) in modelled(seed).items():
             assert Call(image, operation, inputs, outputs, seed).outputs == outputs, seed
 
@@ -231,4 +222,5 @@ def test_a_skipped_step_does_not_pass_on_its_result_from_an_earlier_call(chip):
     call = Call(image, "keygen", inputs | stale, key)
     trace = call.trace()
     caller = trace[np.argmax(trace == address_of(image, "secure_multiply")) - 1]
-    assert unrelated(call.struck((caller, 1, Effect.SKIP, 0, 0, 0, 0, 0))["pk"], key["pk"])
+    skip = strike(address=caller, visit=1, effect=Effect.SKIP)
+    assert unrelated(call.struck(skip)["pk"], key["pk"])
