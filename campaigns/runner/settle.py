@@ -1,12 +1,15 @@
 """Completes a plan with what only a run can tell."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from ...contracts.errors import CleanRunError
-from ...contracts.job import Device, Function, Job, Stimulus, Stop
+from ...contracts.errors import CleanRunError, InputError
+from ...contracts.job import Device, Function, Job, Stimulus
 from ...contracts.observations import End
 from .clean_run import register_at
 from .engines import plain_executor
+from .plan import names
+from .plan.ends import in_it, jumps
 from .plan.image import can_be_peripheral
 from .plan.plan import Plan
 
@@ -16,16 +19,42 @@ _MOST_REGISTERS = 64
 
 def settle(plan: Plan) -> Plan:
     job = _with_hardware_of_inlined_stubs(plan) if plan.stubs.inlined else plan.job
-    detected = {name for name, outcome in plan.campaign.call.ends.items() if outcome == "detected"}
-    ends = (end._replace(loops=end.name in detected and _loops(job, end)) for end in job.ends)
+    _refuse_passing_an_end_in_an_it_block(plan, job)
+    panics = {
+        name
+        for name, outcome in plan.campaign.call.ends.items()
+        if outcome == "detected" and _is_panic(plan, job, name)
+    }
+    ends = (end._replace(loops=end.name in panics) for end in job.ends)
     return replace(plan, job=replace(job, ends=tuple(ends)))
 
 
-def _loops(job: Job, end: Stop) -> bool:
-    """Whether the code at an end never comes back, as a panic loop does."""
-    alone = replace(
-        job, setup=(), entry=Function(end.name, end.address), ends=(), budget=_PANIC_STEPS
-    )
+def _is_panic(plan: Plan, job: Job, name: str) -> bool:
+    """The entry of an inlined copy may be far from its loop, so its jumps are tried too."""
+    copies = names.copies(plan.image, "[call] ends", name)
+    starts = [copy.entry for copy in copies]
+    starts += [at for copy in copies if copy.symbol is None for at in jumps(plan.image, copy)]
+    return any(_loops(job, Function(name, address)) for address in starts)
+
+
+def _refuse_passing_an_end_in_an_it_block(plan: Plan, job: Job) -> None:
+    doubtful = {end.address: end.name for end in job.ends if in_it(plan.image, end.address)}
+    if not doubtful:
+        return
+    with suppress(CleanRunError):  # The run itself explains that.
+        runs = plain_executor(job).golden(plan.stimuli).runs[0]
+        for address in doubtful.keys() & runs["address"][runs["end"] == End.REACHED].tolist():
+            raise InputError(
+                f'[call] ends "{doubtful[address]}" is in an IT block at'
+                f" {names.describe(plan.image, address)}, which a run passes through whether its"
+                " condition holds or not. Give the function the attribute noinline, or have"
+                " [oracle] look at what it writes."
+            )
+
+
+def _loops(job: Job, start: Function) -> bool:
+    """Whether the code there never comes back, as a panic loop does."""
+    alone = replace(job, setup=(), entry=start, ends=(), budget=_PANIC_STEPS)
     try:
         return (
             plain_executor(alone).golden([Stimulus("zero", 0, ())]).runs["end"].item() == End.LOOP

@@ -42,6 +42,14 @@ def is_call(image: Image, address: int) -> bool:
     return first >> 12 == 0xD or first & 0xFE0E == 0x940E or first & 0xFFEF == 0x9509
 
 
+def it_length(image: Image, address: int) -> int:
+    """How many instructions an IT instruction makes conditional; 0 for any other."""
+    opcode = int.from_bytes(image.code(address, 2), "little")
+    mask = opcode & 0xF
+    is_it = image.chip.core == "cortex-m4" and opcode >> 8 == 0xBF and mask
+    return 5 - (mask & -mask).bit_length() if is_it and opcode & 0xE0 != 0xE0 else 0
+
+
 def _thumb(code: dict[int, bytes]) -> dict[int, str]:
     mode = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS
     # An engine carries an IT instruction's conditions over to what it is given next.

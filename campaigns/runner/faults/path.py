@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....contracts.job import Span
 from ....emulator.fast.instructions import inspect
-from ....emulator.image.disassembly import is_call
+from ....emulator.image.disassembly import is_call, it_length
 from ....emulator.image.elf import Image
 from ..plan.names import Copy
 
@@ -67,7 +67,7 @@ class Path:
         image = self._image
         found = self.where(lambda address: inspect(image, address).branches)
         if image.chip.core == "cortex-m4":
-            lengths = {address: _it_length(image, address) for address in self.addresses}
+            lengths = {address: it_length(image, address) for address in self.addresses}
             jumps = self.where(lambda address: inspect(image, address).jumps)
             for length in range(1, 5):  # A jump is the last instruction of its IT block.
                 found[length:] |= (
@@ -102,14 +102,3 @@ class Path:
                 frames.append(after[address])
                 marked.append(False)
         return ends + [len(self.trace) - 1] * (marked[0] and self._returns)
-
-
-def _it_length(image: Image, address: int) -> int:
-    """How many instructions an IT instruction makes conditional; 0 for any other."""
-    opcode = int.from_bytes(image.code(address, 2), "little")
-    mask = opcode & 0xF
-    return (
-        5 - (mask & -mask).bit_length()
-        if opcode >> 8 == 0xBF and mask and opcode & 0xE0 != 0xE0
-        else 0
-    )

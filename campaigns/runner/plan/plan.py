@@ -7,13 +7,14 @@ from pathlib import Path
 
 from ....analysis.attacks import ATTACKS
 from ....contracts.errors import InputError
-from ....contracts.job import NO_REGISTERS, Contents, Job, Stimulus, Stop
+from ....contracts.job import NO_REGISTERS, Contents, Job, Stimulus
 from ....contracts.roles import RETURN, Attack, Executor, Oracle
 from ....emulator.image.elf import Image
 from ...format.reader import CampaignFile
 from ...format.schema import Campaign
 from ...format.spelling import suggestion
-from . import calls, names, variables
+from . import calls, variables
+from .ends import resolve_ends
 from .image import find_target, load_image
 from .inputs import Inputs, check_length
 from .oracles import resolve_oracles
@@ -111,25 +112,10 @@ def _job(campaign: Campaign, image: Image) -> Job:
             if name != RETURN
         ),
         result=result,
-        ends=_ends(image, call.ends, entry.address),
+        ends=resolve_ends(image, call.ends, entry.address),
         budget=call.budget,
         from_reset=call.reset,
     )
-
-
-def _ends(image: Image, outcomes: Mapping[str, str], entry: int) -> tuple[Stop, ...]:
-    ends: dict[int, Stop] = {}
-    for name, outcome in outcomes.items():
-        for copy in names.copies(image, "[call] ends", name):
-            if copy.entry == entry:
-                raise InputError(f'[call] ends "{name}" is where the call begins.')
-            other = ends.setdefault(copy.entry, Stop(name, copy.entry)).name
-            if outcomes[other] != outcome:
-                raise InputError(
-                    f'[call] ends "{name}" and "{other}" are both at {copy.entry:#x}.'
-                    " Give them different bodies, so that the compiler keeps them apart."
-                )
-    return tuple(ends.values())
 
 
 def _refuse_inputs_that_a_reset_erases(campaign: Campaign, image: Image) -> None:
