@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ....contracts.errors import InputError
 from ....contracts.faults import STRIKE, Effect, Faults
 from .hashing import hashed
-from .tables import FaultTable
+from .table import FaultTable
 
 MOST_FAULTS = 100_000_000
 

@@ -1,9 +1,8 @@
 """Joins each `[[faults]]` table's sites with their actions."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....contracts.errors import InputError
 from ....contracts.roles import Executor
@@ -11,28 +10,23 @@ from ....emulator.fast.instructions import inspect
 from ...format.faults import FaultSet
 from ..plan.plan import Plan
 from .effects import Action, Effects
-from .sites import SiteFinder, Sites
-
-
-@dataclass(frozen=True)
-class FaultTable:
-    """Site i has `counts[i]` actions, from `actions[firsts[i]]` on."""
-
-    form: FaultSet
-    window: int
-    sites: Sites
-    actions: tuple[Action, ...]
-    firsts: NDArray[np.int64]
-    counts: NDArray[np.int64]
-    notes: tuple[str, ...]
+from .sites import SiteFinder
+from .table import FaultTable
+from .window import with_window
 
 
 def fault_tables(plan: Plan, executor: Executor) -> list[FaultTable]:
     finder = SiteFinder(plan, executor)
-    return [
-        _table(plan, finder, f"[[faults]] {n}", form)
-        for n, form in enumerate(plan.campaign.faults, 1)
-    ]
+    tables: list[FaultTable] = []
+    for number, form in enumerate(plan.campaign.faults, 1):
+        place = f"[[faults]] {number}"
+        table = _table(plan, finder, place, form)
+        if form.order > 1:
+            table = table if form.window else with_window(table, plan, executor)
+            note = f"{place} has each later strike within {table.window:,} steps of the one before."
+            table = replace(table, notes=(*table.notes, note))
+        tables.append(table)
+    return tables
 
 
 def _table(plan: Plan, finder: SiteFinder, place: str, form: FaultSet) -> FaultTable:
