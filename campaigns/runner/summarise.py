@@ -11,6 +11,7 @@ from ...results.gate import acceptances, broken_expectations
 from ...results.summary import Coverage, Golden, Recovery, Summary
 from ...results.tally import Tally
 from ..format.reader import CampaignFile
+from .doubts import doubts
 from .plan.plan import Plan
 from .prepare import Prepared
 
@@ -62,7 +63,11 @@ def summarise(
         broken=broken_expectations(
             expect.maxima, expect.recovered, tally.outcomes, recovery, excused
         ),
-        notes=[*faults.notes, *map(_INLINED_STUB.format, plan.stubs.inlined)],
+        notes=[
+            *faults.notes,
+            *map(_INLINED_STUB.format, plan.stubs.inlined),
+            *doubts(plan, ready.judge.golden, tally.outcomes),
+        ],
     )
 
 

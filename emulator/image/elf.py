@@ -41,6 +41,7 @@ class Image:
     entry: int
     first_address: int
     """Of what the file puts into flash. On ARM, the vector table is there."""
+    code_sections: tuple[Span, ...]
 
     @property
     def family(self) -> str:
@@ -56,6 +57,9 @@ class Image:
 
     def in_ram(self, span: Span) -> bool:
         return any(_holds(region, span) for region in self.chip.ram)
+
+    def is_code(self, address: int) -> bool:
+        return any(_holds(section, Span(address, 2)) for section in self.code_sections)
 
     def code(self, address: int, size: int) -> bytes:
         """At most `size` bytes, as they are before the call."""
@@ -109,6 +113,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
     flash = bytearray(_ERASED * target.flash.size)
     data: list[Contents] = []
     stored: list[int] = []
+    code: list[Span] = []
     for section, stored_at in _loaded_sections(elf):
         address, size = section["sh_addr"], section["sh_size"]
         if family == "avr" and address >= _AVR_EEPROM:
@@ -116,6 +121,8 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         payload = bytes(section.data())
         if len(payload) != size:
             raise ValueError(f"section {section.name} is incomplete")
+        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
+            code.append(Span(address, size))
         for start in flash_starts:
             if stored_at is not None and _holds(Span(start, len(flash)), Span(stored_at, size)):
                 flash[stored_at - start : stored_at - start + size] = payload
@@ -147,6 +154,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         debug,
         elf["e_entry"] & ~1,
         min(stored, default=0),
+        tuple(code),
     )
 
 

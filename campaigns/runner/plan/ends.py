@@ -8,6 +8,8 @@ from ....emulator.fast.instructions import inspect
 from ....emulator.image.cores import CORES
 from ....emulator.image.disassembly import is_call, it_length
 from ....emulator.image.elf import Image
+from ....emulator.image.references import is_referenced
+from ...format.schema import Campaign
 from . import names
 
 _PLACE = "[call] ends"
@@ -26,6 +28,21 @@ def resolve_ends(image: Image, outcomes: Mapping[str, str], entry: int) -> tuple
                     " Give them different bodies, so that the compiler keeps them apart."
                 )
     return tuple(ends.values())
+
+
+def refuse_ends_that_nothing_calls(image: Image, campaign: Campaign) -> None:
+    """A control settles the matter, and so does an address."""
+    for name, outcome in campaign.call.ends.items():
+        trusted = outcome == "detected" or campaign.oracle.has_control or name in campaign.symbols
+        if trusted or not names.may_hide_copies(image, name):
+            continue
+        spans = list(image.symbols.copies(name))
+        if not any(is_referenced(image, span.address) for span in spans):
+            raise InputError(
+                f'{_PLACE} "{name}" could never be reached, as nothing calls it. The compiler has'
+                " probably inlined it, which only DWARF tells: build with -gdwarf-4. If it is"
+                f" reached in another way, name it by its address, {spans[0].address:#x}."
+            )
 
 
 def _addresses(image: Image, name: str, outcome: str) -> Iterator[int]:

@@ -61,7 +61,10 @@ def _add_symbol(image: elf.Image, name: str, span: Span) -> None:
     if not image.in_ram(data) and image.family == "avr":
         data = span._replace(address=span.address - AVR_DATA_SPACE)
     holds_data = span.size > 0 and (image.in_ram(data) or image.flash_offset(data) is not None)
-    holds_code = bool(image.code(span.address & ~1, 2)) and not is_data
+    in_flash = any(
+        0 <= span.address - start < len(image.flash) for start in image.chip.flash_starts
+    )
+    holds_code = in_flash or image.is_code(span.address & ~1)
     if not holds_data and not holds_code:
         raise InputError(f'[symbols] "{name}" is not in the flash, or in the RAM with a size.')
     if holds_data:

@@ -58,6 +58,13 @@ def copies(image: Image, place: str, name: str) -> list[Copy]:
     raise unknown(image, place, name, known | image.debug.function_names())
 
 
+def may_hide_copies(image: Image, name: str) -> bool:
+    """Whether the compiler may have inlined a function unseen. A label in assembly has no size."""
+    return any(
+        span.size and not image.lines.at(span.address) for span in image.symbols.copies(name)
+    )
+
+
 def function(image: Image, place: str, name: str) -> Function:
     """One to call. A clone will not do, as it may take other arguments."""
     if name in image.symbols.functions:

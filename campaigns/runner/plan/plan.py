@@ -14,7 +14,7 @@ from ...format.reader import CampaignFile
 from ...format.schema import Campaign
 from ...format.spelling import suggestion
 from . import calls, variables
-from .ends import resolve_ends
+from .ends import refuse_ends_that_nothing_calls, resolve_ends
 from .image import find_target, load_image
 from .inputs import Inputs, check_length
 from .oracles import resolve_oracles
@@ -72,6 +72,7 @@ def make_plan(file: CampaignFile, target: str | None, seed: int | None) -> Plan:
     own_inputs = inputs.resolve("[inputs]", campaign.inputs)
     stubs = resolve_stubs(image, campaign.stubs, flash)
     job = replace(_job(campaign, image), flash=bytes(flash), stubs=stubs.called, headroom=reserved)
+    refuse_ends_that_nothing_calls(image, campaign)
     if job.from_reset:
         _refuse_inputs_that_a_reset_erases(campaign, image)
     stimuli = tuple(
@@ -94,6 +95,11 @@ def _job(campaign: Campaign, image: Image) -> Job:
         entry = calls.called(image, "[call]", call.function, call.arguments)
     result = NO_REGISTERS
     if RETURN in call.outputs:
+        if image.family == "avr" and not (call.result_size or image.debug.signature(entry.address)):
+            raise InputError(
+                '[call] outputs has "return", whose size is not known: on AVR, the register beside'
+                " a one-byte result holds anything. Give result_size, or build with -gdwarf-4."
+            )
         result = calls.result_of(image, "[call] outputs", entry, call.result_size)
     spans = {span for spans in image.symbols.variables.values() for span in spans}
     return Job(
