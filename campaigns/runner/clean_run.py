@@ -11,10 +11,12 @@ from .plan import names
 from .plan.image import can_be_peripheral
 
 _NEAR_THE_STACK = 1024
+_LARGEST_FRAME = 64 << 10
+_OVERFLOW = "Has the stack overflowed? Use smaller [buffers], or a chip file with more RAM."
 _CRASHES = {
     End.FETCH: "there is no code to fetch.",
     End.UNALIGNED: "an access is not aligned.",
-    End.STACK: "the stack is outside the RAM.",
+    End.STACK: f"the stack is outside the RAM. {_OVERFLOW}",
     End.UNDEFINED: "the core has no such instruction.",
     End.TRAP: "it raises an exception, and none are emulated. Add that function to [stubs].",
     End.UNSUPPORTED: "that instruction is not emulated. Add that function to [stubs].",
@@ -55,6 +57,8 @@ def _bad_access(image: Image, end: End, pc: int, address: int) -> str:
     if 0 <= (above := address - sum(image.chip.ram[0])) < _NEAR_THE_STACK:
         advice = f"Give it its arguments, or add to [call]:\nheadroom = {above // 8 * 8 + 64}"
         return f"{what}, just above the stack. {advice}"
+    if image.family == "arm" and 0 < image.chip.ram[0].address - address <= _LARGEST_FRAME:
+        return f"{what}, just below the RAM. {_OVERFLOW}"
     if not can_be_peripheral(image, register):
         return f"{what}, which is not writable or not mapped. Is a pointer unset?"
     lines = [

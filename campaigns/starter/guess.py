@@ -25,7 +25,7 @@ def first_draft(
     name, image = (
         _fitting(path) if target is None else (target, elf.load(path, find_target(target, Path())))
     )
-    if name.endswith(".toml"):
+    if name.lower().endswith(".toml"):
         name = _relative(Path(name), out)
     draft = Draft(name, _relative(path, out), function or _likely_function(image))
     signature = image.debug.signature(names.function(image, "--function", draft.function).address)

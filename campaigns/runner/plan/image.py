@@ -1,5 +1,6 @@
 """The firmware on its chip, with the campaign's symbols, buffers and peripherals."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +20,13 @@ from ...format.toml_file import read_toml
 
 _MOST_PLAIN_BYTES = 256 << 10
 _LEAST_STACK = 8
+_FIRST_FRAME = {"arm": 32, "avr": 8}
 _AVR_CORE_REGISTERS = {"avr": (Span(0, 0x20), Span(0x5B, 5)), "xmega": (Span(0x3B, 5),)}
 
 
 def find_target(name: str, folder: Path) -> targets.Target:
     """A built-in chip, or a chip file whose path is relative to `folder`."""
-    if name.endswith(".toml"):
+    if name.lower().endswith(".toml"):
         return read_toml(folder / name, targets.Target, name=Path(name).stem)
     if name not in targets.names():
         raise InputError(f'target "{name}" is unknown.{suggestion(name, targets.names())}')
@@ -78,6 +80,8 @@ def _place_buffers(image: elf.Image, campaign: Campaign) -> int:
     if reserved % alignment:
         raise InputError("[call] headroom must be a multiple of 8, as the stack is aligned so.")
     start, size = image.chip.ram[0]
+    if not campaign.call.reset:
+        _refuse_variables_under_the_stack(image, start + size, reserved)
     for name, length in sorted(campaign.buffers.items()):
         if name in image.symbols.variables:
             raise InputError(
@@ -85,7 +89,8 @@ def _place_buffers(image: elf.Image, campaign: Campaign) -> int:
             )
         reserved += length + -length % alignment
         image.symbols.variables[name] = [Span(start + size - reserved, length)]
-    ends = (at + len(data) - start for at, data in image.data if 0 <= at - start < size)
+    below = size - campaign.call.headroom
+    ends = (at + len(data) - start for at, data in image.data if 0 <= at - start < below)
     free = size - max(ends, default=0)
     if reserved and reserved > free - _LEAST_STACK:
         raise InputError(
@@ -93,6 +98,24 @@ def _place_buffers(image: elf.Image, campaign: Campaign) -> int:
             f" {free:,} bytes of RAM that are free."
         )
     return reserved
+
+
+def _refuse_variables_under_the_stack(image: elf.Image, end: int, headroom: int) -> None:
+    """A linker script can keep the top of the RAM for them, as for a boot loader's flags."""
+    top = end - headroom
+    hit = [
+        (span.address, name)
+        for name, spans in image.symbols.variables.items()
+        for span in spans
+        if span.address < top < sum(span) + _FIRST_FRAME[image.family]
+        and not re.search("stack|heap", name, re.IGNORECASE)
+    ]
+    if hit:
+        address, name = min(hit)
+        raise InputError(
+            f'the variable "{name}" is at the top of the RAM, where the stack would overwrite it.'
+            f" Add to [call]:\nheadroom = {(end - address + 7) // 8 * 8}"
+        )
 
 
 def can_be_peripheral(image: elf.Image, span: Span) -> bool:
