@@ -4,7 +4,7 @@ from typing import Annotated, Self, TypeAlias, cast
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .values import Argument, Hex, Input, Positive, Table, one_or_more
+from .values import QUOTE_MEMBERS, Argument, Hex, Input, Positive, Table, one_or_more
 
 
 class ValueTable(Table):
@@ -34,6 +34,8 @@ Value: TypeAlias = Annotated[ValueTable, BeforeValidator(_value, int | str | Val
 
 
 class ConditionTable(Table):
+    _on_unknown_key = QUOTE_MEMBERS
+
     equals: Value | None = None
     differs: Value | None = None
     contains: Value | None = None

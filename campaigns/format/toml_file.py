@@ -9,17 +9,22 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ...contracts.errors import InputError
+from ...targets.target import Flash, Target
 from .spelling import suggestion
 
 MOST_BYTES = 4 << 20
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _PLAIN_KEYS = ("description", "target", "seed", "core")
+_CHIP_KEYS = (*Target.model_fields, *Flash.model_fields)
+"""A campaign's tables check their own keys."""
 _KINDS = {
     "string_type": "text in quotes",
     "int_type": "a whole number",
     "bool_type": "true or false",
     "list_type": "a list. A table that can repeat has double brackets, as in [[faults]]",
+    "tuple_type": "a list",
+    "int_parsing": "a whole number",
     "dict_type": "a table",
     "model_type": "a table",
 }
@@ -42,8 +47,23 @@ def read_toml(path: Path, model: type[_Model], **defaults: object) -> _Model:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}") from error
     except ValidationError as error:
-        problems = (f"{path.name}: {_describe(details)}" for details in error.errors())
+        problems = (f"{path.name}: {_describe(details)}" for details in _causes(error))
         raise InputError("\n".join(problems)) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} has a number too long or lists too deep to read.") from error
+
+
+def _causes(error: ValidationError) -> list[ErrorDetails]:
+    """Without those that follow from another: of a list whose items are wrong, of a second kind."""
+    found = {
+        tuple(part for part in each["loc"] if not _ALTERNATIVE.fullmatch(str(part))): each
+        for each in error.errors()
+    }
+    return [
+        each
+        for place, each in found.items()
+        if not any(other[: len(place)] == place != other for other in found)
+    ]
 
 
 def _describe(details: ErrorDetails) -> str:
@@ -51,12 +71,15 @@ def _describe(details: ErrorDetails) -> str:
     if kind == "value_error":
         problem = str(context["error"])
     elif kind == "extra_forbidden":
-        problem = "is an unknown key"
+        problem = f"is an unknown key.{suggestion(str(details['loc'][-1]), _CHIP_KEYS)}"
     elif kind == "missing":
         problem = "is missing"
     elif kind == "literal_error":
         choices = re.findall("'([^']*)'", context["expected"])
         problem = f'cannot be "{details["input"]}".{suggestion(str(details["input"]), choices)}'
+        problem += " It can also be a number." * bool(
+            _ALTERNATIVE.fullmatch(str(details["loc"][-1]))
+        )
     elif kind in _KINDS:
         problem = f"must be {_KINDS[kind]}"
     elif kind == "too_short" and context["min_length"] == 1:

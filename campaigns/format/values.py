@@ -1,13 +1,14 @@
 """The kinds of value that several keys of a campaign share."""
 
 import re
-from typing import Annotated, Any, Self, TypeAlias, cast
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from .spelling import suggestion
 
 MOST_SEED = 2**63 - 1
+QUOTE_MEMBERS = ' If it is a member, put the whole name in quotes, as in "card.tries".'
 
 
 class Table(BaseModel):
@@ -15,13 +16,16 @@ class Table(BaseModel):
         extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
     )
 
+    _on_unknown_key: ClassVar[str] = ""
+
     @model_validator(mode="before")
     @classmethod
     def _only_known_keys(cls, table: Any) -> Any:  # noqa: ANN401
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in cast(dict[str, object], table) if isinstance(table, dict) else ():
             if key not in known:
-                raise ValueError(f'has the unknown key "{key}".{suggestion(key, known)}')
+                advice = suggestion(key, known) + cls._on_unknown_key
+                raise ValueError(f'has the unknown key "{key}".{advice}')
         return cast(Any, table)
 
     def require_one_of(self, *keys: str) -> None:
@@ -75,6 +79,8 @@ Names: TypeAlias = Annotated[list[str], one_or_more(str)]
 
 
 class InputTable(Table):
+    _on_unknown_key = QUOTE_MEMBERS
+
     hex: Hex | None = None
     random: bool = False
     source: str | None = Field(default=None, alias="from")

@@ -1,5 +1,6 @@
 """Looks up code by what a campaign calls it, and puts an address into words."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -82,7 +83,7 @@ def function(image: Image, place: str, name: str) -> Function:
 def source_lines(image: Image, place: str, text: str) -> set[SourceLine]:
     """`text` is FILE:LINE, where FILE is the end of a path."""
     file, _, number = text.rpartition(":")
-    if not file or not number.strip().isdecimal():
+    if not file or not re.fullmatch(r"\s*\d{1,12}\s*", number):
         raise InputError(f'{place} "{text}" must be a file and a number, such as "pin.c:14".')
     if not (known := image.lines.all()):
         raise InputError(

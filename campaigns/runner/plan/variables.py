@@ -11,7 +11,7 @@ from ...format.spelling import suggestion
 from . import names
 
 _BASE = re.compile(r"(?:([\w$]+)::)?([\w$]+)")
-_SELECTOR = re.compile(r"\.(\w+)|\[\s*(\d*)\s*(:)?\s*(\d*)\s*\]")
+_SELECTOR = re.compile(r"\.(\w+)|\[\s*(\d{,12})\s*(?:(:)\s*(\d{,12})\s*)?\]")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _select(where: str, kind: Type | None, size: int, selectors: str) -> tuple[i
     """The offset and the size of a part. With no type, indices count bytes."""
     offset = 0
     while selectors:
-        if not (match := _SELECTOR.match(selectors)) or match[0] == "[]":
+        if not (match := _SELECTOR.match(selectors)) or not any(match.groups()):
             raise InputError(
                 f'{where} has "{selectors}" where .member, [n] or [from:to] is needed.'
             )
