@@ -41,7 +41,11 @@ def first_draft(
         buffer = parameter.name + "_buffer" * (parameter.name in image.symbols.variables)
         draft.buffers[buffer] = max(parameter.type.pointee_size or 1, min(room, _LARGEST_BUFFER))
         draft.arguments.append(buffer)
-    draft.outputs = ["return"] if signature and 0 < signature.result_size <= 8 else []
+    if signature:
+        has_result = signature.result_is_integer and 0 < signature.result_size <= 8
+    else:  # With no variables either, nothing else can be observed.
+        has_result = image.family == "arm" and not image.symbols.variables
+    draft.outputs = ["return"] * has_result
     draft.alarms = sorted(
         name for name in image.symbols.functions if _ALARM.search(name) and name != draft.function
     )

@@ -48,3 +48,10 @@ def test_campaign_that_cannot_run_is_written_with_the_reason(tmp_path, capsys):
     finished = command(capsys, "init", elf)
     assert finished.status == 2 and "raises an exception" in finished.err
     assert 'function = "main"' in (tmp_path / "p.toml").read_text()
+
+
+def test_stripped_elf_offers_the_return_value(tmp_path, capsys):
+    source = "int entry(void) { return 5; }"
+    elf = compile_to(tmp_path / "p.elf", "stm32f303", source, flags=["-O1", "-s"])
+    summary = started(capsys, tmp_path, elf, "--function", "0x8000000")
+    assert summary["golden"]["outputs"] == {"return": "05000000"}

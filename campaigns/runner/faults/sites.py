@@ -33,7 +33,9 @@ class SiteFinder:
             if not any(np.array_equal(trace, known) for known in traces):
                 traces.append(trace)
                 self._paths.append(
-                    Path(plan.image, trace, int(run["steps"]), returns=run["end"] == End.RETURN)
+                    Path(
+                        plan.image, trace, int(run["steps"]), returns=End(run["end"]) is End.RETURN
+                    )
                 )
         self.steps = max(len(path.trace) for path in self._paths)
 

@@ -27,6 +27,7 @@ def called(image: Image, table: str, name: str, arguments: Sequence[ArgumentTabl
             )
         if other := [p.name for p in declared if p.type.kind not in ("integer", "pointer")]:
             raise InputError(f'{place} can be integers and pointers, and "{other[0]}" is neither.')
+    signs = [parameter.type.signed for parameter in declared or ()]
     sizes = [parameter.type.size for parameter in declared or ()]
     sizes += [abi.WORD[image.family]] * (len(arguments) - len(sizes))
     values: list[tuple[int, int]] = []
@@ -37,8 +38,16 @@ def called(image: Image, table: str, name: str, arguments: Sequence[ArgumentTabl
             if argument.value is None
             else argument.value
         )
-        values.append((fitted(f"{place} {len(values) + 1}", value, size), size))
+        value = fitted(f"{place} {len(values) + 1}", value, size)
+        if len(values) < len(signs):
+            value = _as_declared(value, size, signed=signs[len(values)])
+        values.append((value, size))
     return abi.with_arguments(image.family, function, values, variadic=variadic)
+
+
+def _as_declared(value: int, size: int, *, signed: bool) -> int:
+    """As C converts it. ARM code relies on how its caller has extended a small argument."""
+    return int.from_bytes((value % 256**size).to_bytes(size, "little"), "little", signed=signed)
 
 
 def fitted(place: str, value: int, size: int) -> int:
@@ -59,6 +68,8 @@ def result_of(image: Image, place: str, function: Function, size: int | None) ->
     if size is None:
         signature = image.debug.signature(function.address)
         size = signature.result_size if signature else abi.WORD[image.family]
+        if signature and not signature.result_is_integer:
+            size = 0
     if not 1 <= size <= 8:
         raise InputError(f'{place}: "{function.name}" returns no integer or pointer.')
     return abi.result_place(image.family, size)

@@ -38,6 +38,8 @@ class Signature:
     result_size: int
     """0 for void."""
     variadic: bool
+    result_is_integer: bool = True
+    """Or a pointer."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,9 @@ class Debug:
                 at_entry = self._places(copy, function).at_entry() if copy else None
                 parameters.append(Parameter(name_of(die), self._types.of(die), at_entry))
         variadic = any(die.tag == "DW_TAG_unspecified_parameters" for die in source)
-        return Signature(tuple(parameters), self._types.of(function.die).size, variadic)
+        result = self._types.of(function.die)
+        is_integer = result.kind in ("integer", "pointer")
+        return Signature(tuple(parameters), result.size, variadic, is_integer)
 
     def _local(self, variable: Variable) -> Local:
         if variable not in self._locals:

@@ -1,0 +1,33 @@
+"""Arguments and results in the registers that the ABI gives them."""
+
+import pytest
+
+from tests.support.campaigns import SKIP, campaign_for, clean_outputs, refusal, rows_of
+
+SOURCE = """struct pair { int low, high; };
+long add(signed char one, unsigned char other) { return one + other; }
+float half(int value) { return value / 2.0f; }
+struct pair twice(int value) { return (struct pair){value, value}; }"""
+
+
+def campaign(folder, function, arguments, faults=SKIP, target="stm32f303"):
+    rest = f'[call]\nfunction = "{function}"\narguments = {arguments}\noutputs = "return"\n{faults}'
+    return campaign_for(folder, target, SOURCE, rest)
+
+
+@pytest.mark.parametrize("target", ["stm32f071", "atmega1284p"])
+@pytest.mark.parametrize("arguments", [[-1, 200], [255, -56]])
+def test_small_argument_is_converted_as_c_does(arguments, target, tmp_path):
+    outputs = clean_outputs(campaign(tmp_path, "add", arguments, target=target))
+    assert outputs == {"return": (199).to_bytes(4, "little").hex()}
+
+
+@pytest.mark.parametrize("function", ["half", "twice"])
+def test_result_that_may_be_elsewhere_than_in_r0_is_refused(function, tmp_path):
+    assert "returns no integer or pointer" in refusal(campaign(tmp_path, function, [1]))
+
+
+def test_return_of_the_called_function_is_a_point(tmp_path):
+    faults = '[[faults]]\nmodel = "ones"\nregister = "r0"\nreturn_of = "add"'
+    rows = rows_of(campaign(tmp_path, "add", [1, 2], faults))
+    assert [row["output.return"].hex() for row in rows] == ["ffffffff"]
