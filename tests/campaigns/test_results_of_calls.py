@@ -31,3 +31,16 @@ def test_return_of_the_called_function_is_a_point(tmp_path):
     faults = '[[faults]]\nmodel = "ones"\nregister = "r0"\nreturn_of = "add"'
     rows = rows_of(campaign(tmp_path, "add", [1, 2], faults))
     assert [row["output.return"].hex() for row in rows] == ["ffffffff"]
+
+
+@pytest.mark.parametrize(("target", "register"), [("stm32f303", "r0"), ("atmega1284p", "r24")])
+@pytest.mark.parametrize("function", ["verify", "forward"])
+def test_return_of_a_stub_strikes_its_result(function, target, register, tmp_path):
+    source = """volatile char out;
+        __attribute__((weak)) char verify(void) { return 0; }
+        __attribute__((weak)) char forward(void) { return verify(); }
+        void entry(void) { out = forward(); }"""
+    rest = f"""[stubs]\nverify = {{ returns = 2 }}\n[call]\nfunction = "entry"\noutputs = "out"
+        [[faults]]\nmodel = "zero"\nregister = "{register}"\nreturn_of = "{function}"\n"""
+    rows = rows_of(campaign_for(tmp_path, target, source, rest, ["-O2"]))
+    assert [row["output.out"] for row in rows] == [b"\0"]

@@ -1,6 +1,7 @@
 """The sites that a campaign's points select."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -97,9 +98,17 @@ class SiteFinder:
                 found |= (forwards if visit > 0 else backwards) == abs(visit)
         return found
 
+    def _returns(self, path: Path, copy: names.Copy) -> Mask:
+        """A stub sets its result in the step in which it returns, so the next one is taken."""
+        found = path.returns(copy)
+        early = found & np.isin(path.trace, [stub.address for stub in self._plan.job.stubs])
+        found &= ~early
+        found[1:] |= early[:-1]
+        return found
+
     def _at_points(self, place: str, faults: FaultSet, path: Path) -> Mask:
         image, chosen = self._plan.image, np.ones(len(path.trace), np.bool_)
-        for key, select in (("at", path.entries), ("return_of", path.returns)):
+        for key, select in (("at", path.entries), ("return_of", partial(self._returns, path))):
             if (name := getattr(faults, key)) is not None:
                 chosen &= np.any(
                     [select(copy) for copy in names.copies(image, f"{place} {key}", name)], axis=0
