@@ -1,15 +1,24 @@
 """What may make a clean verdict worth less than it seems, as notes for the summary."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 
+from ...contracts.errors import CleanRunError
+from ...contracts.job import Span, Variable
 from ...contracts.observations import End, Observations
 from ...contracts.roles import RETURN
+from ...emulator.image.start import initial_ram
+from .engines import plain_executor
 from .plan import names
 from .plan.plan import Plan
+
+_GUARD = 32
 
 
 def doubts(plan: Plan, golden: Observations, outcomes: Mapping[str, int]) -> Iterator[str]:
     yield from _about_the_clean_run(plan, golden)
+    yield from _about_the_stack(plan)
     yield from _about_stubs(plan)
     yield from _about_inlining(plan)
     oracle = plan.campaign.oracle
@@ -29,6 +38,24 @@ def _about_the_clean_run(plan: Plan, golden: Observations) -> Iterator[str]:
         how = "in a loop" if run["end"] == End.LOOP else "at one of the ends"
         place = names.describe(plan.image, int(run["address"]))
         yield f"The fault-free run stops {how}, at {place}."
+
+
+def _about_the_stack(plan: Plan) -> Iterator[str]:
+    """Buffers take RAM from the stack that the real firmware has."""
+    job, (start, size) = plan.job, plan.job.chip.ram[0]
+    ends = [sum(span) for span in job.variables if 0 <= span.address - start < size - job.headroom]
+    if not (plan.campaign.buffers and ends):
+        return
+    guard = Span(min(max(ends), start + size - _GUARD), _GUARD)
+    stimulus = replace(plan.stimuli[0], start="random")
+    with suppress(CleanRunError):
+        executor = plain_executor(replace(job, outputs=(Variable("guard", guard),)))
+        after = executor.golden([stimulus]).outputs.tobytes()
+        if not after.startswith(initial_ram(job, stimulus).read(guard)):
+            yield (
+                "With no fault, the RAM just above the variables is written. Unless that is a heap,"
+                " the stack may have run into them: use smaller [buffers], or a larger chip."
+            )
 
 
 def _about_stubs(plan: Plan) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from faultlab import api
 from tests.support.campaigns import SKIP, campaign_for, clean_outputs, refusal
 
 
@@ -28,3 +29,14 @@ def test_stack_overflow_is_not_taken_for_a_peripheral(tmp_path):
     rest = f'[call]\nfunction = "entry"\noutputs = "out"\n{SKIP}'
     message = refusal(campaign_for(tmp_path, "stm32f071", source, rest))
     assert "stack overflowed" in message and "peripheral" not in message
+
+
+@pytest.mark.parametrize(("buffer", "collides"), [(14_000, False), (15_000, True)])
+def test_stack_that_buffers_push_into_the_variables_is_noted(buffer, collides, tmp_path):
+    source = """char table[1000], out;
+        void entry(void) { volatile char big[1000]; for (int i = 0; i < 1000; i++) big[i] = 0;
+                           out = big[0]; }"""
+    rest = f"""[buffers]\nspare = {buffer}
+        [call]\nfunction = "entry"\noutputs = "out"\n{SKIP}steps = [0, 0]"""
+    notes = api.run(campaign_for(tmp_path, "stm32f071", source, rest)).summary["notes"]
+    assert any("may have run into them" in note for note in notes) == collides
