@@ -48,6 +48,11 @@ class Runs(Protocol):
         """Which runs have returned, or have ended where the fault-free run does."""
         ...
 
+    @property
+    def returned(self) -> NDArray[np.bool_]:
+        """Which runs have a return value."""
+        ...
+
     def output(self, name: str) -> NDArray[np.uint8]:
         """An output or a part of one: a row of bytes for each run."""
         ...

@@ -31,7 +31,7 @@ def prepare(file: CampaignFile, options: Options, report: Callable[[float], None
             " would be. Give inputs that the firmware should refuse, or correct the oracle."
         )
     if file.campaign.oracle.has_control:
-        _require_control_to_fire(file, options)
+        _require_budget_for(_require_control_to_fire(file, options), plan, judge)
     faults = FaultList(fault_tables(plan, engines.executor), options.every, plan.seed)
     return Prepared(plan, engines, judge, faults)
 
@@ -47,7 +47,7 @@ def _start(
         raise explain(plan.image, error) from error
 
 
-def _require_control_to_fire(file: CampaignFile, options: Options) -> None:
+def _require_control_to_fire(file: CampaignFile, options: Options) -> Judge:
     campaign, oracle = file.campaign, file.campaign.oracle
     arguments = (
         campaign.call.arguments if oracle.control_arguments is None else oracle.control_arguments
@@ -66,4 +66,15 @@ def _require_control_to_fire(file: CampaignFile, options: Options) -> None:
         raise InputError(
             "[oracle] control does not fire the oracle with no fault, so a clean verdict would mean"
             " nothing. Correct the oracle or the control."
+        )
+    return judge
+
+
+def _require_budget_for(control: Judge, plan: Plan, judge: Judge) -> None:
+    clean, success = (int(each.golden.runs["steps"].max()) for each in (judge, control))
+    if success > (budget := plan.job.budget or 2 * clean + 1000):
+        raise InputError(
+            f"[oracle] control takes {success:,} steps, but a faulted run is a hang after"
+            f" {budget:,}, so a fault that succeeds could go unseen. Add to [call]:\n"
+            f"budget = {2 * success + 1000}"
         )

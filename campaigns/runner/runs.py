@@ -36,6 +36,10 @@ class StimulusRuns:
         ends, addresses = self.records["end"], self.records["address"]
         return (ends == End.RETURN) | ((ends == golden["end"]) & (addresses == golden["address"]))
 
+    @property
+    def returned(self) -> NDArray[np.bool_]:
+        return self.records["end"] == End.RETURN
+
     def output(self, name: str) -> NDArray[np.uint8]:
         return self.outputs[:, self.plan.outputs.find("the oracle's output", name)].copy()
 
