@@ -1,12 +1,14 @@
 """What an engine must do. `executor.py` builds the rest on top, the same for both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..contracts.faults import Faults
+from ..contracts.job import Span
+from ..contracts.leakage import Probe, Traces, Watched
 from .image.start import Start
 
 Report = Callable[[int], None]
@@ -44,3 +46,7 @@ class Call(Protocol):
 
 class Engine(Protocol):
     def call(self, start: Start, budget: int) -> Call: ...
+
+    def watch(self, start: Start, budget: int, secret: Sequence[Span] = ()) -> Watched: ...
+
+    def power(self, starts: Sequence[Start], budget: int, probe: Probe) -> Traces: ...

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..contracts.errors import CleanRunError
 from ..contracts.faults import Faults
 from ..contracts.job import Job, Span, Stimulus
+from ..contracts.leakage import Probe, Traces, Watched
 from ..contracts.observations import LANDING, RUN, End, Observations
 from .engine import Call, Engine
 from .image.start import Ram, Start, call_start, initial_ram
@@ -28,6 +29,7 @@ class Emulator:
         self, job: Job, engine: Engine, report: Callable[[float], None] = lambda _: None
     ) -> None:
         self._job, self._engine, self._report = job, engine, report
+        self._clean_budget = min(job.budget or MOST_STEPS, MOST_STEPS)
         self._prepared = lru_cache(_CALLS_KEPT)(self._prepare)
         self._after_setup = lru_cache(_CALLS_KEPT)(self._set_up)
 
@@ -61,13 +63,33 @@ class Emulator:
             runs[:, column], outputs[:, column], landings[:, column] = swept
         return Observations(runs, outputs, landings)
 
-    def _prepare(self, stimulus: Stimulus) -> tuple[Start, Call]:
+    def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]:
+        return self.golden(stimuli).runs["cycles"][0].astype(np.int64)
+
+    def watch(self, stimulus: Stimulus, secret: Sequence[Span] = ()) -> Watched:
+        watched = self._engine.watch(self._start(stimulus), self._clean_budget, secret)
+        self._require_proper_end(stimulus, watched.run)
+        return watched
+
+    def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces:
+        traces = self._engine.power(list(map(self._start, stimuli)), self._clean_budget, probe)
+        for row in np.flatnonzero(traces.runs["end"] > End.HANG):
+            self._prepare(stimuli[row])  # It tells the crash with its true step.
+        return traces
+
+    def _start(self, stimulus: Stimulus) -> Start:
         job = self._job
         ram = Ram(job.chip, self._after_setup(replace(stimulus, inputs=(), tape=0)))
-        start = call_start(job, stimulus, ram, len(job.setup))
-        call = self._engine.call(start, min(job.budget or MOST_STEPS, MOST_STEPS))
-        if call.clean.run["end"] >= End.HANG:
-            raise CleanRunError(job.entry.name, stimulus.start, call.clean.run)
+        return call_start(job, stimulus, ram, len(job.setup))
+
+    def _require_proper_end(self, stimulus: Stimulus, run: np.void) -> None:
+        if run["end"] >= End.HANG:
+            raise CleanRunError(self._job.entry.name, stimulus.start, run)
+
+    def _prepare(self, stimulus: Stimulus) -> tuple[Start, Call]:
+        start = self._start(stimulus)
+        call = self._engine.call(start, self._clean_budget)
+        self._require_proper_end(stimulus, call.clean.run)
         return start, call
 
     def _set_up(self, stimulus: Stimulus) -> bytes:

@@ -47,6 +47,22 @@ class Call:
     ) -> list[bytes]:
         """The `RUN` records, the outputs and the `LANDING` records."""
 
+_Start = tuple[Sequence[int], bytes, int]
+"""The registers, the RAM and the seed of the tape."""
+
+def steps(core: Core, start: _Start, secret: _Spans, budget: int) -> list[bytes]:
+    """The `RUN` record of a call with no fault, and its `STEP` records."""
+
+def power(
+    core: Core,
+    starts: Sequence[_Start],
+    site: tuple[int, int] | None,
+    steps: tuple[int, int],
+    distance: bool,
+    budget: int,
+) -> list[bytes]:
+    """The fields of `Traces`. `steps` has how many to pass over, and how many to record."""
+
 def inspect(
     core: str, flash_size: int, code: tuple[int, int]
 ) -> tuple[int, bool, bool, bool, list[int], list[int]]:

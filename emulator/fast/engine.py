@@ -1,13 +1,14 @@
 """Hands a job to the Rust core, and the runs that it cannot make to another engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...contracts.faults import Faults
-from ...contracts.job import Job
+from ...contracts.job import Job, Span
+from ...contracts.leakage import STEP, Probe, Traces, Watched
 from ...contracts.observations import LANDING, RUN, End, Shortcut
 from .. import wire
 from ..engine import Call, Clean, Engine, Report, Swept
@@ -45,6 +46,27 @@ class FastEngine:
             self._core, start.registers, start.ram, start.tape, start.inputs, budget
         )
         return _Call(native, cache(partial(self._fallback.call, start, budget)))
+
+    def watch(self, start: Start, budget: int, secret: Sequence[Span] = ()) -> Watched:
+        record, steps = _core.steps(self._core, _native(start), secret, budget)
+        run = np.frombuffer(record, RUN)[0]
+        if run["end"] == _LACKING:
+            return self._fallback.watch(start, budget)
+        return Watched(run, np.frombuffer(steps, STEP), follows_secret=bool(secret))
+
+    def power(self, starts: Sequence[Start], budget: int, probe: Probe) -> Traces:
+        steps, distance = (probe.skip, probe.length), probe.leakage == "distance"
+        records, samples = _core.power(
+            self._core, list(map(_native, starts)), probe.site, steps, distance, budget
+        )
+        runs = np.frombuffer(records, RUN)
+        if np.any(runs["end"] == _LACKING):
+            return self._fallback.power(starts, budget, probe)
+        return Traces(runs, np.frombuffer(samples, np.int16).reshape(len(starts), probe.length))
+
+
+def _native(start: Start) -> tuple[Sequence[int], bytes, int]:
+    return start.registers, start.ram, start.tape
 
 
 class _Call:

@@ -21,5 +21,9 @@ class Instruction(NamedTuple):
 
 
 def inspect(image: Image, address: int) -> Instruction:
-    first, second = struct.unpack("<2H", image.code(address, 4).ljust(4, b"\xff"))
-    return Instruction(*_core.inspect(image.chip.core, len(image.flash), (first, second)))
+    return inspect_code(image.chip.core, len(image.flash), image.code(address, 4))
+
+
+def inspect_code(core: str, flash_size: int, code: bytes) -> Instruction:
+    first, second = struct.unpack("<2H", code.ljust(4, b"\xff"))
+    return Instruction(*_core.inspect(core, flash_size, (first, second)))

@@ -1,7 +1,7 @@
 """Hands a job to helper processes. `native/job.c` reads what this writes."""
 
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from ...contracts.errors import EngineError
 from ...contracts.faults import STRIKE, Faults
 from ...contracts.job import Chip, Job, Span
-from ...contracts.observations import LANDING, RUN
+from ...contracts.leakage import STEP, Probe, Traces, Watched
+from ...contracts.observations import LANDING, RUN, End
 from .. import wire
 from ..engine import Clean, Report, Swept
 from ..image.cores import CORES, PAGE, return_address
 from ..image.start import Start, writable
 from .helper import helper_for
+from .watch import cut, instruction_table
 
 _CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "avr": 2, "xmega": 3}
 _STEPS_PER_PROCESS = 50_000_000
@@ -44,7 +46,9 @@ def _windows(chip: Chip) -> list[Span]:
     return windows
 
 
-def request(job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS) -> bytes:
+def request(
+    job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS, watched: bytes = b""
+) -> bytes:
     chip = job.chip
     header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
     parts = (
@@ -60,6 +64,7 @@ def request(job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS) ->
         _words([start.registers]),
         _sized(start.ram),
         _sized(faults.tobytes()),
+        _sized(watched),
     )
     return b"".join(parts)
 
@@ -73,14 +78,27 @@ class ReferenceEngine:
     def call(self, start: Start, budget: int) -> "_Call":
         return _Call(self, start, budget)
 
+    def watch(self, start: Start, budget: int, secret: Sequence[Span] = ()) -> Watched:
+        call = self.call(start, budget)
+        if call.clean.run["end"] >= End.HANG:
+            return Watched(call.clean.run, np.empty(0, STEP), follows_secret=False)
+        table = instruction_table(self._job, call.clean.ram, call.trace())
+        steps = np.frombuffer(self.ask(start, budget, _NO_FAULTS, table), STEP)
+        return Watched(call.clean.run, steps, follows_secret=False)
+
+    def power(self, starts: Sequence[Start], budget: int, probe: Probe) -> Traces:
+        with ThreadPoolExecutor(self.processes) as pool:
+            rows = list(pool.map(lambda start: cut(self.watch(start, budget), probe), starts))
+        return Traces(*map(np.concatenate, zip(*rows, strict=True)))
+
     def row(self, faults: Faults) -> np.dtype[np.void]:
         """The answer for one fault."""
         outputs, landings = (np.uint8, (self.output_size,)), (LANDING, (faults.shape[1] - 1,))
         return np.dtype([("run", RUN), ("outputs", outputs), ("landings", landings)])
 
-    def ask(self, start: Start, budget: int, faults: Faults) -> bytes:
+    def ask(self, start: Start, budget: int, faults: Faults, watched: bytes = b"") -> bytes:
         """One run of the helper."""
-        question = request(self._job, start, budget, faults)
+        question = request(self._job, start, budget, faults, watched)
         result = subprocess.run([self._helper], input=question, capture_output=True)
         if result.returncode:
             done = len(result.stdout) // self.row(faults).itemsize

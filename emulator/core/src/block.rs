@@ -20,6 +20,30 @@ pub struct Mark {
     pub steps: u8,
     pub mode_after: u8,
     pub cycles: u16,
+    pub flow: Flow,
+}
+
+/// Where the value of a micro-operation goes on a real chip.
+#[derive(Clone, Copy)]
+pub struct Flow(u8);
+
+impl Flow {
+    /// It is what its instruction leaves in a register.
+    pub const REGISTER: Self = Self(1);
+    pub const BUS: Self = Self(2);
+
+    #[inline(always)]
+    pub fn has(self, part: Self) -> bool {
+        self.0 & part.0 != 0
+    }
+
+    /// Of the first of `uops`, which are the rest of an instruction.
+    fn of(uops: &[Uop], registers: u128) -> Self {
+        let overwritten = uops[1..].iter().fold(0, |slots, uop| slots | uop.writes());
+        let settles = uops[0].writes() & registers & !overwritten != 0;
+        let moves = matches!(uops[0].op.kind(), Kind::Load(_) | Kind::Store(_));
+        Self(u8::from(settles) * Self::REGISTER.0 + u8::from(moves) * Self::BUS.0)
+    }
 }
 
 /// Branches leave it from the middle; only its last instruction can be a jump.
@@ -67,9 +91,10 @@ impl Block {
     fn append(&mut self, program: &Program, instruction: Instruction) {
         let Self { steps, cycles, next: Position { pc, .. }, .. } = *self;
         self.next = program.after(pc, &instruction);
-        self.uops.extend(instruction.uops);
-        self.marks
-            .resize(self.uops.len(), Mark { pc, steps, cycles, mode_after: instruction.mode });
+        let Instruction { ref uops, mode: mode_after, .. } = instruction;
+        let flows = (0..uops.len()).map(|first| Flow::of(&uops[first..], program.data_registers));
+        self.marks.extend(flows.map(|flow| Mark { pc, steps, cycles, mode_after, flow }));
+        self.uops.extend(uops);
         self.steps += 1;
         self.cycles += u16::from(instruction.cycles);
     }

@@ -6,6 +6,7 @@ mod checkpoint;
 mod device;
 mod ending;
 mod isa;
+mod leakage;
 mod machine;
 mod memory;
 mod noise;

@@ -16,6 +16,11 @@ pub struct Event {
     pub value: u32,
 }
 
+/// Is told each event, with the block and the index of its micro-operation.
+pub trait Watcher: FnMut(&Block, usize, Event) {}
+
+impl<T: FnMut(&Block, usize, Event)> Watcher for T {}
+
 /// Everything but the RAM.
 #[derive(Clone)]
 pub struct Registers {
@@ -120,7 +125,12 @@ impl<'a> Machine<'a> {
 
     /// Runs one instruction with all of its effects.
     #[inline]
-    pub fn step(&mut self, budget: u64, observe: impl FnMut(Event)) -> Result<(), End> {
+    pub fn step(&mut self, budget: u64, mut observe: impl FnMut(Event)) -> Result<(), End> {
+        self.step_watched(budget, |_, _, event| observe(event))
+    }
+
+    #[inline(always)]
+    pub fn step_watched(&mut self, budget: u64, observe: impl Watcher) -> Result<(), End> {
         self.check(budget)?;
         let pc = self.at.pc;
         let uncached;
@@ -137,18 +147,22 @@ impl<'a> Machine<'a> {
 
     /// Runs `instruction` in place of the next one.
     pub fn substitute(&mut self, instruction: Instruction) -> Result<(), End> {
-        self.execute(&Block::single(self.program, self.at, instruction), |_| {})
+        self.execute(&Block::single(self.program, self.at, instruction), |_, _, _| {})
     }
 
     /// Runs a trimmed block if `trim` allows it and one fits the budget, or else one step.
     #[inline(always)]
     pub fn advance(&mut self, budget: u64, trim: bool) -> Result<(), End> {
-        match self.program.block(self.at) {
-            Some(block) if trim && self.steps + u64::from(block.steps) <= budget => {
-                self.execute(block, |_| {})
-            }
-            _ => self.step(budget, |_| {}),
+        match self.fitting_block(budget, trim) {
+            Some(block) => self.execute(block, |_, _, _| {}),
+            None => self.step(budget, |_| {}),
         }
+    }
+
+    #[inline(always)]
+    pub fn fitting_block(&self, budget: u64, trim: bool) -> Option<&'a Block> {
+        let fits = |block: &&Block| trim && self.steps + u64::from(block.steps) <= budget;
+        self.program.block(self.at).filter(fits)
     }
 
     /// Runs until at least `steps` have been taken in all.
@@ -165,9 +179,10 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn execute(&mut self, block: &Block, mut observe: impl FnMut(Event)) -> Result<(), End> {
+    pub fn execute(&mut self, block: &Block, mut watch: impl Watcher) -> Result<(), End> {
         let mut next = block.next;
         for (index, &uop) in block.uops.iter().enumerate() {
+            let mut observe = |event| watch(block, index, event);
             let Uop { op, dst, a, b, imm } = uop;
             let (x, second) = (self.slots[a as usize], self.slots[b as usize]);
             let y = second.wrapping_add(imm);

@@ -8,6 +8,7 @@ use crate::ending::End;
 use crate::isa::{Instruction, Isa, Position};
 use crate::memory::{Map, value_of};
 use crate::stub::Stub;
+use crate::uop::FIRST_FLAG;
 
 /// An address that ends a run.
 pub struct Stop {
@@ -30,6 +31,8 @@ type Cache = Vec<OnceLock<Box<Entry>>>;
 pub struct Program {
     pub isa: Box<dyn Isa>,
     pub map: Map,
+    /// The slots of the numbered registers but for the flags, as a bit set.
+    pub data_registers: u128,
     stops: Vec<Stop>,
     stubs: Vec<Stub>,
     code_space: u32,
@@ -42,7 +45,18 @@ impl Program {
         let entries = map.views.len() * map.flash.len() / 2;
         let cache = || (0..entries).map(|_| OnceLock::new()).collect();
         let code_space = isa.code_space();
-        Self { isa, map, stops, stubs, code_space, singles: cache(), blocks: cache() }
+        let slots = isa.registers().iter().flatten().map(|field| field.slot);
+        let data_registers = slots.filter(|&slot| slot < FIRST_FLAG).map(|slot| 1 << slot).sum();
+        Self {
+            isa,
+            map,
+            data_registers,
+            stops,
+            stubs,
+            code_space,
+            singles: cache(),
+            blocks: cache(),
+        }
     }
 
     #[inline]

@@ -47,9 +47,9 @@ struct Layout {
 }
 
 #[pyclass(frozen)]
-struct Core {
-    program: Program,
-    threads: ThreadPool,
+pub struct Core {
+    pub program: Program,
+    pub threads: ThreadPool,
     outputs: Spans,
     result: Vec<(Slot, u32)>,
     variables: Spans,
@@ -116,7 +116,7 @@ fn inspect(core: &str, flash_size: usize, code: [u16; 2]) -> PyResult<Facts> {
 }
 
 impl Core {
-    fn offsets(&self, spans: &[(u32, u32)]) -> PyResult<Vec<Range<usize>>> {
+    pub fn offsets(&self, spans: &[(u32, u32)]) -> PyResult<Vec<Range<usize>>> {
         let find = |&(address, size): &(u32, u32)| {
             let offset = self.program.map.ram_offset(address, size as usize);
             let outside = || PyValueError::new_err(format!("{address:#x} is not in RAM"));
@@ -125,7 +125,7 @@ impl Core {
         spans.iter().map(find).collect()
     }
 
-    fn registers(&self, values: Vec<u32>, tape: u64) -> Registers {
+    pub fn registers(&self, values: Vec<u32>, tape: u64) -> Registers {
         let mut registers =
             Registers { slots: [0; STATE_SLOTS], at: Position::default(), steps: 0, cycles: 0 };
         registers.slots[usize::from(TAPE_SEED)..][..2]
@@ -245,6 +245,7 @@ fn supervise<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspect, module)?)?;
+    crate::leakage::binding::register(module)?;
     module.add_class::<Core>()?;
     module.add_class::<Call>()
 }

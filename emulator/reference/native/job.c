@@ -54,4 +54,5 @@ void job_read(void) {
     READ(job.registers);
     READ(job.ram);
     READ(job.strikes);
+    READ(job.watched);
 }

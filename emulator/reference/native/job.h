@@ -62,6 +62,13 @@ typedef struct {
     uint32_t random, value[2];
 } Stub;
 
+/* As in emulator/reference/watch.py. Each bit of a set stands for a register. */
+typedef struct {
+    uint32_t address;
+    uint8_t divides, operands[2];
+    uint64_t written, compared;
+} Watched;
+
 #define LIST(type) struct { type *items; size_t count; }
 #define EACH(item, list) for (__auto_type item = (list).items; item < (list).items + (list).count; item++)
 
@@ -79,6 +86,7 @@ typedef struct {
     LIST(Stop) ends;
     LIST(Stub) stubs;
     LIST(Strike) strikes;
+    LIST(Watched) watched; /* sorted by address */
 } Job;
 
 extern Job job;

@@ -1,12 +1,14 @@
 /* Runs a call with no fault, then each fault to its end from a snapshot.
  *
  * It answers with a Run, the outputs and the landings for each fault. With no faults it answers with
- * the fault-free Run and its outputs, the RAM after it, and the address of each step. */
+ * the fault-free Run and its outputs, the RAM after it, and the address of each step. If it is to
+ * watch the run, it answers with what each step shows, and nothing else. */
 #include <stdio.h>
 #include <string.h>
 
 #include "core.h"
 #include "strike.h"
+#include "watch.h"
 
 #define NOT_REACHED UINT64_MAX
 /* How far the trace follows a panic loop. */
@@ -73,6 +75,10 @@ int main(void) {
     job_read();
     core_open();
     load_start();
+    if (watching()) {
+        watch_run();
+        return 0;
+    }
     Snapshot *start = core_new_snapshot();
     core_save(start);
     trace = allocate(sizeof *trace * (job.budget + TAIL + 1ull));

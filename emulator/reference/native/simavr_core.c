@@ -7,6 +7,7 @@
 #include "avr.h"
 #include "core.h"
 #include "strike.h"
+#include "watch.h"
 
 /* Register numbers. */
 enum { SP = 32, PC = 33, SREG = 34 };
@@ -14,6 +15,8 @@ enum { SP = 32, PC = 33, SREG = 34 };
 enum { IO = 0x20, RAMPZ = 0x5b, EIND = 0x5c, EXTENDED_IO = 0x60 };
 /* The XMEGA has no registers in its data space, so its I/O addresses 0x40 to 0x5f have no place. */
 enum { DISPLACED = 0x20 };
+/* What tells an address in flash from one of data, on the bus. */
+enum { CODE_SPACE = 0x1000000 };
 
 typedef struct {
     uint8_t displaced[DISPLACED];
@@ -83,7 +86,27 @@ bool core_at_conditional_branch(void) {
 
 uint32_t core_accessed(void) { return accessed; }
 
+/* Of the instruction that has just run. Registers and I/O lie below the SRAM, and off the bus. */
+static void watch_accesses(void) {
+    uint16_t opcode = word_at(avr.flash + run.address);
+    Avr facts = inspected[opcode];
+    uint32_t sp = core_register(SP);
+    if (facts.kind == READS_FLASH) watch_access(CODE_SPACE + accessed, avr.flash[accessed]);
+    if ((facts.kind == LOADS || facts.kind == STORES) && accessed >= job.regions.items[0].address) {
+        bool kept = !device_at(accessed);
+        watch_access(accessed, kept ? core_byte(accessed) : memory.data[opcode >> 4 & 31]);
+    }
+    for (unsigned left = facts.count; left && (facts.kind == PUSHES || facts.kind == POPS); left--) {
+        uint32_t address = facts.kind == PUSHES ? sp + left : sp + 1 - left;
+        watch_access(address, core_byte(address));
+    }
+}
+
 static void count_step(uint32_t next, unsigned cycles) {
+    if (watching()) {
+        watch_accesses();
+        watch_step(cycles);
+    }
     run.steps++;
     run.cycles += cycles;
     run.address = next & pc_mask;

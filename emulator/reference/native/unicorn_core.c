@@ -9,6 +9,7 @@
 #include "core.h"
 #include "strike.h"
 #include "thumb.h"
+#include "watch.h"
 
 #define CHECKED(call) require((call) == UC_ERR_OK, #call)
 
@@ -128,6 +129,7 @@ bool core_can_fetch(void) { return fetch().size; }
 
 static inline void count_step(uint32_t next, unsigned cycles) {
     if (trace) trace[run.steps] = run.address;
+    if (watching()) watch_step(cycles);
     run.steps++;
     run.cycles += cycles;
     run.address = next;
@@ -199,6 +201,7 @@ static inline End prepare(void) {
         uint32_t next = run.address + thumb.size;
         current.flags = get(UC_ARM_REG_XPSR);
         if (it_state && thumb_condition_holds(it_state >> 4, current.flags) == manner.invert) {
+            watch_idle();
             count_step(next, 1);
         } else if (stub) {
             if (!stub_perform(stub, &accessed)) return END_WRITE;
@@ -245,6 +248,21 @@ static void on_store(uc_engine *engine, uc_mem_type type, uint64_t address, int 
         if (manner.stored[i] == address) return;
     for (int byte = 0; byte < size && manner.stores < MOST_STORED; byte++)
         manner.stored[manner.stores++] = address + byte;
+}
+
+static void on_access(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
+                      int64_t value, void *unused) {
+    (void)engine, (void)type, (void)unused;
+    /* An unaligned store can come here again, byte by byte. */
+    static uint64_t step;
+    static Span latest;
+    if (type == UC_MEM_WRITE) {
+        if (step == run.steps && span_holds(latest, address, size)) return;
+        step = run.steps;
+        latest = (Span){address, size};
+    }
+    watch_access(address, size < 4 ? value & ((1 << 8 * size) - 1) : value);
+    if (size == 8) watch_access(address + 4, value >> 32);
 }
 
 /* The I/O under an access, or NULL. Unicorn goes on after one that is not mapped, so from then on
@@ -404,6 +422,8 @@ void core_open(void) {
     CHECKED(uc_hook_add(uc, &hook, UC_HOOK_CODE, before_instruction, NULL, 1, 0));
     CHECKED(uc_hook_add(uc, &hook, UC_HOOK_TLB_FILL, fill_tlb, NULL, 1, 0));
     CHECKED(uc_hook_add(uc, &hook, UC_HOOK_INTR, on_exception, NULL, 1, 0));
+    if (watching())
+        CHECKED(uc_hook_add(uc, &hook, UC_HOOK_MEM_READ_AFTER | UC_HOOK_MEM_WRITE, on_access, NULL, 1, 0));
 }
 
 Snapshot *core_new_snapshot(void) {

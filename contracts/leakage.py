@@ -1,0 +1,83 @@
+"""What runs with no fault show through their time and their power."""
+
+from collections.abc import Sequence
+from enum import IntEnum, IntFlag
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .job import Stimulus
+
+Leakage: TypeAlias = Literal["weight", "distance"]
+
+Samples: TypeAlias = NDArray[np.number[Any]]
+"""Trace by sample."""
+
+
+class Touch(IntEnum):
+    """What the `touched` of a step stands for."""
+
+    NOTHING = 0
+    ADDRESSES = 1
+    """The sum of those that it puts on the bus."""
+    OPERANDS = 2
+    """A hash of those of a division or a square root, whose time varies with them."""
+
+
+class Secret(IntFlag):
+    """What in a step is made from the secret."""
+
+    VALUE = 1
+    BRANCH = 2
+    OPERAND = 4
+    ADDRESS = 8
+
+
+STEP = np.dtype(
+    [
+        ("address", "<u4"),
+        ("touched", "<u4"),
+        # Of its register writes and bus values, summed.
+        ("weight", "<u2"),
+        ("distance", "<u2"),
+        ("cycles", "<u2"),
+        ("touch", "u1"),
+        ("secret", "u1"),
+    ]
+)
+
+
+class Watched(NamedTuple):
+    """One run, step by step."""
+
+    run: np.void
+    steps: NDArray[np.void]
+    follows_secret: bool
+    """Whether `secret` is filled in. Only the fast engine can."""
+
+
+class Probe(NamedTuple):
+    """It records `length` steps, from `skip` after a site, or after the start if there is none."""
+
+    leakage: Leakage
+    site: tuple[int, int] | None
+    """An address and a visit."""
+    skip: int
+    length: int
+
+
+class Traces(NamedTuple):
+    runs: NDArray[np.void]
+    """A `RUN` record for each, from the site to the end of the window. It is a hang if the run would
+    go on, and has no steps if the run has not come to the site."""
+    samples: Samples
+    """Zero where the run has ended."""
+
+
+class Meter(Protocol):
+    """Measures one job, in the order of the stimuli."""
+
+    def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]: ...
+
+    def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces: ...

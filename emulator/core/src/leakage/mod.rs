@@ -1,0 +1,7 @@
+//! What a fault-free run shows through its time and its power. `docs/leakage.md` has the model.
+
+pub mod binding;
+mod hamming;
+mod power;
+mod secrecy;
+mod steps;

@@ -1,0 +1,66 @@
+#include "watch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core.h"
+
+enum { ADDRESSES = 1, OPERANDS = 2 };
+#define MIXER 0x9e3779b1u
+
+typedef struct {
+    uint32_t address, touched;
+    uint16_t weight, distance, cycles;
+    uint8_t touch, secret;
+} Step;
+
+static Step step;
+static bool idle;
+static uint32_t registers[64], bus;
+
+static void leak(uint32_t value, uint32_t *held) {
+    step.weight += __builtin_popcount(value);
+    step.distance += __builtin_popcount(value ^ *held);
+    *held = value;
+}
+
+void watch_access(uint32_t address, uint32_t value) {
+    step.touch = ADDRESSES;
+    step.touched += address;
+    leak(value, &bus);
+}
+
+void watch_idle(void) { idle = true; }
+
+static int by_address(const void *address, const void *item) {
+    uint32_t wanted = *(const uint32_t *)address, found = ((const Watched *)item)->address;
+    return (wanted > found) - (wanted < found);
+}
+
+void watch_step(unsigned cycles) {
+    const Watched *facts =
+        bsearch(&run.address, job.watched.items, job.watched.count, sizeof *facts, by_address);
+    require(facts, "repeating the clean run");
+    if (facts->divides && !idle) {
+        step.touch = OPERANDS;
+        step.touched = registers[facts->operands[0]] * MIXER + registers[facts->operands[1]];
+    }
+    for (uint64_t left = facts->compared; left; left &= left - 1) {
+        unsigned number = __builtin_ctzll(left);
+        uint32_t value = core_register(number);
+        bool written = !idle && facts->written >> number & 1;
+        if (written || value != registers[number]) leak(value, &registers[number]);
+    }
+    step.address = run.address;
+    step.cycles = cycles;
+    fwrite_unlocked(&step, sizeof step, 1, stdout);
+    step = (Step){0};
+    idle = false;
+}
+
+void watch_run(void) {
+    for (unsigned number = 0; number < job.registers.count; number++)
+        registers[number] = core_register(number);
+    core_run(job.budget, NULL);
+    require(fflush(stdout) == 0, "writing the answer");
+}

@@ -1,0 +1,120 @@
+"""What each step shows: worked examples, and the engines against each other."""
+
+import numpy as np
+import pytest
+
+from faultlab.contracts.leakage import Probe, Secret, Touch
+from faultlab.contracts.observations import End
+from tests.support.build import address_of, assemble, job_of, span_of, stimulus_of
+from tests.support.engines import FAST_TARGETS, emulators
+from tests.support.programs import random_program
+
+M0, M4, MEGA = "stm32f071", "stm32f303", "atmega1284p"
+SHARED = ["address", "touched", "weight", "distance", "cycles", "touch"]
+
+
+def watched(target, body, engine=0, secret=bytes([0x5A] * 64)):
+    image = assemble(target, body)
+    stimulus = stimulus_of(image, **{"in": secret})
+    return emulators(job_of(image))[engine].watch(stimulus, [span_of(image, "in")])
+
+
+@pytest.mark.parametrize("engine", [0, 1])
+def test_arm_step_sums_its_register_writes_and_bus_values(engine):
+    body = """movs r0, #7; movs r0, #7; cmp r0, #9; mvns r1, r0; mov r2, sp; subs r2, #8
+        strb r1, [r2]; ldrsb r3, [r2]; it ne; movne r0, #1; it eq; moveq r0, #3; bx lr"""
+    steps = watched(M4, body, engine).steps
+    # The byte 0xf8 has five ones, and 29 with its sign.
+    assert steps["weight"][[0, 1, 2, 3, 6, 7, 9, 11]].tolist() == [3, 3, 0, 29, 5, 5 + 29, 1, 0]
+    assert steps["distance"][[0, 1, 2, 3, 6, 7, 9, 11]].tolist() == [3, 0, 0, 29, 5, 0 + 29, 2, 0]
+
+
+@pytest.mark.parametrize("engine", [0, 1])
+def test_avr_step_sums_its_register_writes_and_bus_values(engine):
+    body = "ldi r16, 0x0f\nldi r17, 0x11\nmul r16, r17\nsts out, r0\nlds r16, in\nout 5, r16\nret"
+    steps = watched(MEGA, body, engine).steps
+    assert steps["weight"][:6].tolist() == [4, 2, 8, 8, 4 + 4, 0]
+    assert steps["distance"][:6].tolist() == [4, 2, 8, 8, 4 + 4, 0]
+    assert steps["touch"][3:6].tolist() == [Touch.ADDRESSES, Touch.ADDRESSES, Touch.NOTHING]
+
+
+@pytest.mark.parametrize("target", FAST_TARGETS)
+def test_engines_agree_on_every_step_and_window_of_random_programs(target):
+    by_fast_engine = 0
+    for seed in range(24):
+        image, job, stimuli = random_program(target, seed)
+        fast, reference = emulators(job)
+        found = fast.watch(stimuli[-1], [span_of(image, "in")])
+        expected = reference.watch(stimuli[-1]).steps[SHARED]
+        wrong = np.flatnonzero(found.steps[SHARED] != expected)[:3]
+        assert not len(wrong), (seed, found.steps[wrong], expected[wrong])
+        by_fast_engine += found.follows_secret
+        site = int(expected["address"][len(expected) // 3]), 1 + seed % 3
+        for probe in (Probe("weight", None, seed, 5000), Probe("distance", site, seed % 2, 60)):
+            own, other = fast.power(stimuli, probe), reference.power(stimuli, probe)
+            assert np.array_equal(own.samples, other.samples), (seed, probe)
+            assert np.array_equal(own.runs[["steps", "cycles"]], other.runs[["steps", "cycles"]])
+    assert by_fast_engine >= 12
+
+
+def test_window_counts_from_its_site_and_is_zero_after_the_end():
+    image = assemble(M0, "movs r0, #3\nloop: subs r0, #1\nbne loop\nmovs r1, #255\nbx lr")
+    stimuli, loop = [stimulus_of(image)], address_of(image, "loop")
+    for emulator in emulators(job_of(image)):
+        traces = emulator.power(stimuli, Probe("weight", (loop, 2), 0, 8))
+        assert traces.samples.tolist() == [[1, 0, 0, 0, 8, 0, 0, 0]]
+        assert traces.runs[["end", "steps"]].tolist() == [(End.RETURN, 6)]
+        assert emulator.power(stimuli, Probe("weight", (loop, 4), 0, 8)).runs["steps"] == 0
+
+
+@pytest.mark.parametrize(
+    "instruction", ["udiv r2, r1, r0", "sdiv r2, r0, r1", "vdiv.f32 s2, s3, s1", "vsqrt.f32 s2, s1"]
+)
+def test_operands_of_an_instruction_of_variable_time_show(instruction):
+    body = f".fpu fpv4-sp-d16\nldr r0, =in; ldr r0, [r0]; vmov s1, r0; {instruction}; bx lr"
+    one, other = (watched(M4, body, secret=bytes([byte] * 64)).steps[3] for byte in (1, 2))
+    assert one["touch"] == other["touch"] == Touch.OPERANDS
+    assert one["touched"] != other["touched"]
+
+
+BRANCH = "cmp r0, #0; beq 1f; nop; 1:"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (BRANCH, Secret.BRANCH),
+        (f"eors r0, r0; {BRANCH}", 0),
+        (f"orr r0, #1; {BRANCH}", 0),
+        (f"lsls r0, #8; uxtb r0, r0; {BRANCH}", 0),
+        (f"lsls r0, #7; uxtb r0, r0; {BRANCH}", Secret.BRANCH),
+        (f"lsls r0, #4; adds r0, #255; lsrs r0, #12; {BRANCH}", Secret.BRANCH),
+        (f"ldr r2, =work; strb r0, [r2]; ldrb r0, [r2, #1]; {BRANCH}", 0),
+        (f"ldr r2, =work; strb r0, [r2]; ldr r0, [r2]; {BRANCH}", Secret.BRANCH),
+        ("cmp r0, #1; ite eq; moveq r0, #1; movne r0, #2", 0),
+        (f"cmp r0, #1; mov r0, #0; it eq; moveq r0, #1; {BRANCH}", Secret.BRANCH),
+        ("cmp r0, #1; it eq; ldreq r0, [r1]", Secret.BRANCH),
+        ("ldr r2, =work; ldrb r0, [r2, r0]", Secret.ADDRESS),
+        (f"ldr r2, =work; ldrb r0, [r2, r0]; {BRANCH}", Secret.ADDRESS | Secret.BRANCH),
+        ("udiv r2, r1, r0", Secret.OPERAND),
+        ("udiv r2, r1, r1", 0),
+    ],
+)
+def test_secret_is_followed_bit_by_bit(code, expected):
+    steps = watched(M4, f"ldr r1, =in; ldrb r0, [r1]; {code}; bx lr").steps
+    assert np.bitwise_or.reduce(steps["secret"]) == Secret.VALUE | expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("mul r16, r16\nclr r1\ncp r2, r1\nbreq 1f\n1:", 0),
+        ("mul r16, r16\ncp r2, r1\nbreq 1f\n1:", Secret.BRANCH),
+        ("andi r16, 15\nsbrc r16, 4\nnop", 0),
+        ("andi r16, 15\nsbrc r16, 3\nnop", Secret.BRANCH),
+        ("lsr r16\nbrcs 1f\n1:", Secret.BRANCH),
+    ],
+)
+def test_secret_is_followed_on_avr(code, expected):
+    steps = watched(MEGA, f"lds r16, in\n{code}\nret").steps
+    assert np.bitwise_or.reduce(steps["secret"]) == Secret.VALUE | expected
