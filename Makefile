@@ -25,6 +25,7 @@ exhaustive: setup
 
 benchmarks: setup
 	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/leakage.py
 
 system-packages:
 	@scripts/install-system-packages

@@ -22,7 +22,8 @@ class Results:
 
     def table(self) -> pa.Table:
         """A row for each fault, with the columns of `docs/results.md`."""
-        return pa.concat_tables(Store.open(self.folder).tables()).replace_schema_metadata(None)
+        tables = list(Store.open(self.folder).tables()) or [pa.schema([]).empty_table()]
+        return pa.concat_tables(tables).replace_schema_metadata(None)
 
 
 def run(

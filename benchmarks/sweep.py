@@ -3,14 +3,13 @@
 Ends with status 1 if a sweep misses its ratio or its memory limit.
 """
 
-import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from command import CASES, run_command
 
 if TYPE_CHECKING:  # The folders have their package's name only once installed.
     from .. import targets
@@ -30,7 +29,6 @@ else:
     from faultlab.firmware.build import link_command
 
 HERE = Path(__file__).parent
-CASES = HERE.parent / "tests" / "cases"
 LEAST_RATIOS = {"stm32f071": 150, "stm32f303": 100, "atmega1284p": 150}
 MOST_MEMORY = 1 << 30
 
@@ -64,18 +62,7 @@ def baseline_seconds(campaign: Path) -> float:
 
 def measure(campaign: Path, least: int, out: Path) -> bool:
     each = baseline_seconds(campaign)
-    began = time.monotonic()
-    command = [Path(sys.executable).with_name("faultlab"), "run", campaign, "--out", out]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)  # This includes the helpers that it has started.
-    if status:
-        sys.exit(f"{campaign.name} failed")
-    wall, cpu, memory = (
-        time.monotonic() - began,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss << 10,
-    )
-    summary = json.loads((out / "summary.json").read_bytes())
+    summary, cpu, wall, memory = run_command(campaign, out)
     ratio = each * summary["faults"] / cpu
     met = ratio >= least and memory < MOST_MEMORY
     print(

@@ -24,7 +24,7 @@ from ..results.junit import write_junit
 from ..results.sarif import write_sarif
 from ..results.store import Store
 from ..results.summary import Summary
-from . import terminal
+from . import terminal, trace_files
 from .costs import print_json, print_table
 from .verdict import print_summary
 
@@ -77,6 +77,9 @@ def run(
     sarif: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write findings as SARIF.")
     ] = None,
+    traces: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write power traces: .npy, .trs or .cwp.")
+    ] = None,
 ) -> None:
     """Run campaigns.
 
@@ -85,9 +88,9 @@ def run(
     summaries: list[Summary] = []
     try:
         for prepared, folder in schedule(
-            campaigns, out, Options(target, engine, every, jobs, seed), firmware
+            campaigns, out, Options(target, engine, every, jobs, seed, traces), firmware
         ):
-            with terminal.progress(prepared.file.name, prepared.manifest.faults) as progress:
+            with terminal.progress(prepared.file.name, prepared.work) as progress:
                 summary = prepared.execute(folder, progress)
             print_summary(summary, folder)
             summaries.append(summary)
@@ -108,6 +111,10 @@ def export(
 ) -> None:
     """Write a run's results as CSV, with a row for each fault."""
     write_csv(Store.open(folder), csv)
+
+
+app.command()(trace_files.tvla)
+app.command()(trace_files.cpa)
 
 
 @app.command()

@@ -14,6 +14,10 @@ def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def print_list(title: str, entries: Mapping[str, str]) -> None:
     say(title, "bold")
     for name, description in entries.items():
@@ -21,18 +25,18 @@ def print_list(title: str, entries: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def progress(name: str, total: int) -> Generator[Callable[[float], None]]:
+def progress(name: str, work: Mapping[str, int]) -> Generator[Callable[[float], None]]:
     """A bar on the standard error, where that is a terminal."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
-        TextColumn("faults, time left"),
+        TextColumn(f"{' and '.join(work)}, time left"),
         TimeRemainingColumn(),
     )
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task(printable(name), total=total)
+        task = bar.add_task(printable(name), total=sum(work.values()))
         yield lambda done: bar.update(task, completed=done)

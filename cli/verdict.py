@@ -3,13 +3,10 @@
 from pathlib import Path, PurePosixPath
 
 from ..results.summary import Acceptance, Finding, Recovery, Summary
-from .terminal import say
+from .leakage import print_cpa, print_leaks, print_tvla
+from .terminal import counted, say
 
 _MOST_LINES, _MOST_INSTRUCTIONS, _MOST_FAULTS = 20, 8, 4
-
-
-def _count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def print_summary(summary: Summary, folder: Path) -> None:
@@ -17,19 +14,27 @@ def print_summary(summary: Summary, folder: Path) -> None:
     cycles = f"{'' if golden.cycles_are_exact else 'about '}{golden.cycles:,} cycles"
     subject = f"{summary.function} of {summary.firmware}, {summary.origin} on {summary.target}"
     say(f"{summary.campaign}: {subject}", "bold")
-    _print_verdict(summary)
-    _print_coverage(summary)
-    outcomes = (f"{count:,} {name}" for name, count in summary.outcomes.items() if count)
-    say(f"Outcomes: {', '.join(outcomes)}.")
+    if summary.coverage.possible or summary.recovery:
+        _print_verdict(summary)
+    if summary.coverage.possible:
+        _print_coverage(summary)
+        outcomes = (f"{count:,} {name}" for name, count in summary.outcomes.items() if count)
+        say(f"Outcomes: {', '.join(outcomes)}.")
+    if summary.tvla:
+        print_tvla(summary.tvla)
+    if summary.cpa:
+        print_cpa(summary.cpa)
     say(f"With no fault: {golden.steps:,} steps, {cycles}.")
-    checked = f", with {_count(summary.cross_checked, 'run')} repeated on the reference engine"
+    checked = f", with {counted(summary.cross_checked, 'run')} repeated on the reference engine"
     say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
     if summary.fallbacks:
-        fallbacks = _count(summary.fallbacks, "fault")
+        fallbacks = counted(summary.fallbacks, "fault")
         say(f"{fallbacks} ran on the reference engine, for instructions that the fast one lacks.")
     for note in summary.notes:
         say(note, "yellow")
     _print_findings(summary)
+    if summary.tvla:
+        print_leaks(summary.tvla)
     say()
     say(f"Results: {folder}")
     for accepted in summary.accepted:
@@ -39,14 +44,16 @@ def print_summary(summary: Summary, folder: Path) -> None:
     if summary.expectations and not summary.broken:
         say("Every expectation is met.", "green")
     if summary.recovery:
-        _print_recovery(summary.recovery)
+        print_recovery(summary.recovery)
 
 
 def _print_verdict(summary: Summary) -> None:
     found = summary.outcomes[summary.findings_are]
-    share = f"{found:,} of {_count(summary.faults, 'fault')}"
+    share = f"{found:,} of {counted(summary.faults, 'fault')}"
     if summary.recovery and summary.recovery.value:
         say("Verdict: BROKEN. The attack recovered the secret.", "bold red")
+    elif not summary.coverage.possible:
+        say("Verdict: none. The attack failed, and the campaign has no faults.", "bold yellow")
     elif summary.findings_are == "corrupted":
         say(
             f"Verdict: none, as the campaign has no oracle. Outputs corrupted by {share}.",
@@ -61,10 +68,10 @@ def _print_verdict(summary: Summary) -> None:
 def _print_coverage(summary: Summary) -> None:
     coverage = summary.coverage
     starts = ", ".join(coverage.stimuli)
-    stimuli = f"{_count(len(coverage.stimuli), 'stimulus', 'stimuli')} (start: {starts})"
+    stimuli = f"{counted(len(coverage.stimuli), 'stimulus', 'stimuli')} (start: {starts})"
     say(f"Coverage: {summary.faults:,} of {coverage.possible:,} possible faults, on {stimuli}.")
     if coverage.left_out:
-        left_out = _count(coverage.left_out, "combination")
+        left_out = counted(coverage.left_out, "combination")
         say(f"Left out: {left_out} in which one fault is enough alone, or never strikes.")
     if summary.faults + coverage.left_out < coverage.possible:
         say("These faults are a sample, not a proof.", "yellow")
@@ -79,14 +86,16 @@ def _print_findings(summary: Summary) -> None:
     for finding in summary.findings[:_MOST_LINES]:
         _print_finding(finding)
     if more := summary.findings[_MOST_LINES:]:
-        say(f"and {_count(len(more), 'more line')}, which summary.json lists")
+        say(f"and {counted(len(more), 'more line')}, which summary.json lists")
 
 
 def _print_finding(finding: Finding) -> None:
     place = (
         f"{PurePosixPath(finding.file).name}:{finding.line}" if finding.file else "no source line"
     )
-    say(f"{place} in {finding.function or 'no function'}: {_count(finding.count, 'fault')}", "cyan")
+    say(
+        f"{place} in {finding.function or 'no function'}: {counted(finding.count, 'fault')}", "cyan"
+    )
     if finding.source:
         say(f"  | {finding.source.expandtabs(4)}")
     for instruction in finding.instructions[:_MOST_INSTRUCTIONS]:
@@ -98,7 +107,7 @@ def _print_finding(finding: Finding) -> None:
             f"  {' | '.join(faults)}; first at step {instruction.first_step}"
         )
     if more := finding.instructions[_MOST_INSTRUCTIONS:]:
-        say(f"  and {_count(len(more), 'more instruction')}")
+        say(f"  and {counted(len(more), 'more instruction')}")
 
 
 def _print_acceptance(accepted: Acceptance) -> None:
@@ -107,13 +116,13 @@ def _print_acceptance(accepted: Acceptance) -> None:
         say(f"Accepted in {name}: {min(found, accepted.count):,} of {found:,}. {accepted.reason}")
     if found < accepted.count:
         say(
-            f"Stale acceptance: {name} has {_count(found, 'finding')}, not {accepted.count:,}.",
+            f"Stale acceptance: {name} has {counted(found, 'finding')}, not {accepted.count:,}.",
             "yellow",
         )
 
 
-def _print_recovery(recovery: Recovery) -> None:
-    runs = _count(recovery.runs, "run")
+def print_recovery(recovery: Recovery) -> None:
+    runs = counted(recovery.runs, "run")
     if recovery.value is None:
         say(f"The attack recovered nothing in {runs}.", "bold")
     else:

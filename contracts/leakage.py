@@ -1,6 +1,7 @@
 """What runs with no fault show through their time and their power."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from .job import Stimulus
 
 Leakage: TypeAlias = Literal["weight", "distance"]
+Column: TypeAlias = Literal["input", "output", "key", "class"]
 
 Samples: TypeAlias = NDArray[np.number[Any]]
 """Trace by sample."""
@@ -69,8 +71,8 @@ class Probe(NamedTuple):
 
 class Traces(NamedTuple):
     runs: NDArray[np.void]
-    """A `RUN` record for each, from the site to the end of the window. It is a hang if the run would
-    go on, and has no steps if the run has not come to the site."""
+    """A `RUN` record for each, from the site to the end of the window. It is a hang if the run
+    would go on, and has no steps if the run has not come to the site."""
     samples: Samples
     """Zero where the run has ended."""
 
@@ -81,3 +83,15 @@ class Meter(Protocol):
     def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]: ...
 
     def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces: ...
+
+
+@dataclass(frozen=True)
+class TraceSet:
+    """Traces of one length, with what is known about each."""
+
+    count: int
+    length: int
+    blocks: Iterable[Samples]
+    """They can be read once."""
+    columns: Mapping[Column, NDArray[np.uint8]]
+    """Each has a row of bytes for each trace. A class is one byte, 0 or 1."""

@@ -74,7 +74,7 @@ class Emulator:
     def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces:
         traces = self._engine.power(list(map(self._start, stimuli)), self._clean_budget, probe)
         for row in np.flatnonzero(traces.runs["end"] > End.HANG):
-            self._prepare(stimuli[row])  # It tells the crash with its true step.
+            self._prepare(stimuli[int(row)])  # It tells the crash with its true step.
         return traces
 
     def _start(self, stimulus: Stimulus) -> Start:

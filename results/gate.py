@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from .leakage import Tvla
 from .summary import Acceptance, Finding, Recovery
 
 
@@ -56,3 +57,9 @@ def broken_expectations(
             "the attack was expected to succeed" if recovered else "the attack was expected to fail"
         )
     return broken
+
+
+def broken_by_leakage(leaks: bool | None, tvla: Tvla | None) -> list[str]:
+    if tvla is None or leaks in (None, tvla.leaks):
+        return []
+    return [f"the {tvla.kind} test was expected to find {'a' if leaks else 'no'} leak"]

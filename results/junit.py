@@ -5,7 +5,6 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from . import wording
-from .gate import acceptance_of
 from .summary import Summary
 from .wording import printable
 
@@ -31,21 +30,19 @@ def _suite(summary: Summary) -> Element:
     if summary.broken:
         SubElement(verdict, "failure", message=printable("; ".join(summary.broken)))
     SubElement(verdict, "system-out").text = wording.coverage(summary)
-    for finding in summary.findings:
-        source, message = wording.source_path(finding), wording.headline(summary, finding)
-        place = f"{source}:{finding.line}" if source else hex(finding.instructions[0].address)
+    for entry in wording.entries(summary):
+        place = f"{entry.source}:{entry.line}" if entry.source else hex(entry.address)
         case = SubElement(
-            suite, "testcase", classname=name, name=printable(f"{finding.function} {place}")
+            suite, "testcase", classname=name, name=printable(f"{entry.function} {place}")
         )
-        if source:
-            case.attrib.update(file=printable(str(source)), line=str(finding.line))
-        text = "\n".join([message, *wording.details(finding)])
-        if accepted := acceptance_of(finding, summary.accepted):
-            SubElement(
-                case, "skipped", message=printable(f"Accepted: {accepted.reason}")
-            ).text = text
-        elif wording.fails(summary):
-            SubElement(case, "failure", message=message, type=summary.findings_are).text = text
+        if entry.source:
+            case.attrib.update(file=printable(str(entry.source)), line=str(entry.line))
+        text = "\n".join([entry.headline, *entry.details])
+        if entry.accepted:
+            reason = printable(f"Accepted: {entry.accepted.reason}")
+            SubElement(case, "skipped", message=reason).text = text
+        elif entry.fails:
+            SubElement(case, "failure", message=entry.headline, type=entry.rule).text = text
         else:
             SubElement(case, "system-out").text = text
     return suite

@@ -8,12 +8,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from . import wording
-from .gate import acceptance_of
-from .summary import Finding, Summary
+from .summary import Summary
 
 _RULES = {
     "exploitable": "A fault here is exploitable",
     "corrupted": "A fault here corrupts an output",
+    "leak": "The time or the power of this line depends on a secret",
     "expectation": "An expectation of the campaign is broken",
 }
 
@@ -35,24 +35,22 @@ def _message(*lines: str) -> dict[str, str]:
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
-def _location(summary: Summary, finding: Finding) -> dict[str, object]:
-    source = wording.source_path(finding) or Path(summary.firmware)
+def _location(summary: Summary, entry: wording.Entry) -> dict[str, object]:
+    source = entry.source or Path(summary.firmware)
     uri = source.as_uri() if source.is_absolute() else quote(source.as_posix())
-    region = {"region": {"startLine": finding.line}} if finding.line else {}
+    region = {"region": {"startLine": entry.line}} if entry.line else {}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
 
 
 def _results(summary: Summary) -> Iterator[dict[str, object]]:
-    for finding in summary.findings:
-        accepted = acceptance_of(finding, summary.accepted)
-        headline = f"{summary.campaign}: {wording.headline(summary, finding)}"
+    for entry in wording.entries(summary):
         yield {
-            "ruleId": summary.findings_are,
-            "level": "error" if wording.fails(summary) and not accepted else "note",
-            "message": _message(headline, *wording.details(finding)),
-            "locations": [_location(summary, finding)],
-            "suppressions": [{"kind": "external", "justification": accepted.reason}]
-            if accepted
+            "ruleId": entry.rule,
+            "level": "error" if entry.fails else "note",
+            "message": _message(f"{summary.campaign}: {entry.headline}", *entry.details),
+            "locations": [_location(summary, entry)],
+            "suppressions": [{"kind": "external", "justification": entry.accepted.reason}]
+            if entry.accepted
             else [],
         }
     for expectation in summary.broken:

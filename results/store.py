@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ..contracts.errors import InputError
-from .summary import FORMAT, Summary
+from .summary import FORMAT, FileSummary, Summary
 
 _MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
 _COUNTS = b"faultlab.counts"
@@ -159,6 +159,23 @@ def _appearing(path: Path) -> Generator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, contents in files.items():
+        with _appearing(folder / name) as file:
+            file.write(contents)
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose another --out.")
+
+
+def write_file_results(folder: Path, summary: FileSummary, files: Mapping[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_files(folder, files)
+    _write_json(folder / _SUMMARY, summary)
 
 
 def _write_json(path: Path, document: BaseModel) -> None:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from .leakage import Cpa, Tvla
+
 FORMAT = 1
 """Of a results folder."""
 
@@ -66,6 +68,10 @@ class Recovery(BaseModel):
     public: dict[str, str]
 
 
+def _absent(value: object) -> bool:
+    return value is None
+
+
 class Summary(BaseModel):
     format: int = FORMAT
     campaign: str
@@ -85,8 +91,21 @@ class Summary(BaseModel):
     findings_are: FindingsAre
     findings: list[Finding]
     accepted: list[Acceptance]
-    recovery: Recovery | None = Field(default=None, exclude_if=lambda value: value is None)
+    recovery: Recovery | None = Field(default=None, exclude_if=_absent)
+    tvla: Tvla | None = Field(default=None, exclude_if=_absent)
+    cpa: Cpa | None = Field(default=None, exclude_if=_absent)
     expectations: int
     broken: list[str]
     """The expectations that were not met, in words."""
     notes: list[str]
+
+
+class FileSummary(BaseModel):
+    """Of a test or an attack on a trace file, which may be captured or simulated."""
+
+    format: int = FORMAT
+    file: str
+    origin: Literal["file"] = "file"
+    recovery: Recovery | None = Field(default=None, exclude_if=_absent)
+    tvla: Tvla | None = Field(default=None, exclude_if=_absent)
+    cpa: Cpa | None = Field(default=None, exclude_if=_absent)

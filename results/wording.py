@@ -1,8 +1,33 @@
 """Findings in words, for the files that other tools read."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from .summary import Finding, Summary
+from .gate import acceptance_of
+from .leakage import Leak, Tvla
+from .summary import Acceptance, Finding, Summary
+
+_LEAKS = {
+    "branch": "the secret decides this branch",
+    "operand": "its time varies with operands that are secret",
+    "address": "the secret decides the address",
+}
+
+
+class Entry(NamedTuple):
+    """The faults or the leaks of one source line."""
+
+    rule: str
+    function: str | None
+    source: Path | None
+    line: int | None
+    address: int
+    headline: str
+    details: list[str]
+    fails: bool
+    accepted: Acceptance | None = None
 
 
 def printable(text: str) -> str:
@@ -10,35 +35,74 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def source_path(finding: Finding) -> Path | None:
-    """Relative to the working folder if it lies below that, as code hosts need it."""
-    if finding.file is None:
-        return None
-    path = Path(finding.file)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+def entries(summary: Summary) -> Iterator[Entry]:
+    for finding in summary.findings:
+        yield _of_faults(summary, finding)
+    if tvla := summary.tvla:
+        for leaks in leaks_by_line(tvla.findings):
+            yield _of_leaks(summary, tvla, leaks)
 
 
-def headline(summary: Summary, finding: Finding) -> str:
-    where = finding.function or f"{finding.instructions[0].address:#x}"
-    return printable(
-        f"{summary.findings_are.capitalize()} faults in {where}: {finding.count:,},"
+def _of_faults(summary: Summary, finding: Finding) -> Entry:
+    address, kind = finding.instructions[0].address, summary.findings_are
+    accepted = acceptance_of(finding, summary.accepted)
+    headline = (
+        f"{kind.capitalize()} faults in {finding.function or hex(address)}: {finding.count:,},"
         f" {summary.origin} on {summary.target}"
     )
-
-
-def details(finding: Finding) -> list[str]:
-    return [
+    details = [
         printable(f"{each.address:#x} {each.text}: {each.count:,} by {' | '.join(each.faults)}")
         for each in finding.instructions
     ]
+    fails = not accepted and _fails(summary, grave=kind == "exploitable")
+    place = finding.function, _source_path(finding.file), finding.line, address
+    return Entry(kind, *place, printable(headline), details, fails, accepted)
+
+
+def _of_leaks(summary: Summary, tvla: Tvla, leaks: Sequence[Leak]) -> Entry:
+    first = leaks[0]
+    headline = (
+        f"A {tvla.kind} leak in {first.function or hex(first.address)},"
+        f" {summary.origin} on {summary.target}"
+    )
+    details = [printable(f"{each.address:#x} {each.text}: {leak_detail(each)}") for each in leaks]
+    place = first.function, _source_path(first.file), first.line, first.address
+    return Entry("leak", *place, printable(headline), details, _fails(summary, grave=True))
+
+
+def _fails(summary: Summary, *, grave: bool) -> bool:
+    return bool(summary.broken) or (grave and not summary.expectations)
+
+
+def _source_path(file: str | None) -> Path | None:
+    """Relative to the working folder if it lies below that, as code hosts need it."""
+    if file is None:
+        return None
+    path = Path(file)
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def leaks_by_line(leaks: Sequence[Leak]) -> list[list[Leak]]:
+    lines = defaultdict[object, list[Leak]](list)
+    for leak in leaks:
+        lines[leak.function, leak.file, leak.line].append(leak)
+    return list(lines.values())
+
+
+def leak_detail(leak: Leak) -> str:
+    if leak.kind == "power":
+        partner = "" if leak.partner is None else f" with {leak.partner:#x}"
+        samples = f"{leak.count:,} sample{'s' * (leak.count != 1)}"
+        what = f"|t| {leak.t:.1f} at order {leak.order}{partner}, {samples}"
+    else:
+        what = _LEAKS[leak.kind] + ("" if leak.seen else ", though no two runs differed here")
+    return f"{what}; first at step {leak.first_step}"
 
 
 def coverage(summary: Summary) -> str:
-    return f"{summary.faults:,} of {summary.coverage.possible:,} possible faults were tried."
-
-
-def fails(summary: Summary) -> bool:
-    """Whether findings that are not accepted count as failures."""
-    return bool(summary.broken) or (
-        not summary.expectations and summary.findings_are == "exploitable"
-    )
+    parts: list[str] = []
+    if possible := summary.coverage.possible:
+        parts.append(f"{summary.faults:,} of {possible:,} possible faults were tried.")
+    if tvla := summary.tvla:
+        parts += [f"The {tvla.kind} test took {tvla.traces:,} traces.", *tvla.notes]
+    return printable(" ".join([*parts, *summary.notes]))

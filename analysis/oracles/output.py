@@ -59,6 +59,10 @@ def ignores(name: str, secret: str) -> Oracle:
     return judge
 
 
+def returned(runs: Runs) -> NDArray[np.bool_]:
+    return runs.returned
+
+
 def finished(runs: Runs) -> _Verdicts:
     return runs.finished
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from ...contracts.job import StartState
 from .faults import FaultSet
+from .leakage import Cpa, Tvla
 from .oracle import Oracle
 from .surroundings import Peripheral, Stub, Symbol
 from .values import MOST_SEED, Argument, Code, Count, Input, Names, Positive, Table, one_or_more
@@ -46,8 +47,6 @@ class Call(Table):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         self.require_one_of("function", "reset")
-        if not self.outputs and not self.ends:
-            raise ValueError('needs "outputs" or "ends", or no fault could show')
         for key, names in (("outputs", self.outputs), ("starts", list[str](self.starts))):
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f'{key} lists "{repeated[0]}" twice')
@@ -93,12 +92,13 @@ class Expect(Table):
     corrupted: Count | None = None
     no_effect: Count | None = None
     recovered: bool | None = None
+    leaks: bool | None = None
     accepted: list[Accepted] = []
     """Known findings, which do not count."""
 
     @property
     def maxima(self) -> dict[str, int]:
-        return self.model_dump(exclude={"recovered", "accepted"}, exclude_none=True)
+        return self.model_dump(exclude={"recovered", "leaks", "accepted"}, exclude_none=True)
 
 
 class Campaign(Table):
@@ -117,9 +117,11 @@ class Campaign(Table):
     setup: list[Setup] = []
     call: Call
     inputs: dict[str, Input] = {}
-    faults: Annotated[list[FaultSet], Field(min_length=1)]
+    faults: list[FaultSet] = []
     oracle: Oracle = Oracle()
     attack: Attack | None = None
+    tvla: Tvla | None = None
+    cpa: Cpa | None = None
     expect: Expect = Expect()
 
     @property
@@ -139,8 +141,22 @@ class Campaign(Table):
             raise ValueError(
                 "[expect] detected could never fail. Add it to [oracle], or to [call] ends"
             )
-        if self.expect.recovered is not None and self.attack is None:
-            raise ValueError("[expect] recovered needs an [attack]")
+        if self.expect.recovered is not None and not (self.attack or self.cpa):
+            raise ValueError("[expect] recovered needs an [attack] or a [cpa]")
+        if self.expect.leaks is not None and self.tvla is None:
+            raise ValueError("[expect] leaks needs a [tvla]")
+        return self
+
+    @model_validator(mode="after")
+    def _has_something_to_try(self) -> Self:
+        if not (self.faults or self.attack or self.tvla or self.cpa):
+            raise ValueError("needs [[faults]], an [attack], a [tvla] or a [cpa]")
+        if counted := [] if self.faults else list(self.expect.maxima):
+            raise ValueError(f"[expect] {counted[0]} could never fail, as there are no [[faults]]")
+        if (self.faults or self.attack) and not (self.call.outputs or self.call.ends):
+            raise ValueError('[call] needs "outputs" or "ends", or no fault could show')
+        if self.cpa and (self.attack or self.tvla):
+            raise ValueError("[cpa] cannot share a campaign with an [attack] or a [tvla]")
         return self
 
     @model_validator(mode="after")

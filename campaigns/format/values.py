@@ -34,7 +34,7 @@ class Table(BaseModel):
             raise ValueError("needs exactly one of " + ", ".join(f'"{key}"' for key in keys))
 
 
-def _hex(value: object) -> str:
+def plain_hex(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError('must be hex bytes in quotes, such as "01ff"')
     groups = [group.removeprefix("0x") for group in re.split(r"[\s,:_]+", value.lower())]
@@ -68,7 +68,7 @@ def one_or_more(item: Any) -> BeforeValidator:  # noqa: ANN401
     return BeforeValidator(_listed, item | list[item])
 
 
-Hex: TypeAlias = Annotated[str, BeforeValidator(_hex)]
+Hex: TypeAlias = Annotated[str, BeforeValidator(plain_hex)]
 """Bytes in the order of their addresses, kept as plain lower-case hex."""
 Address: TypeAlias = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_address, int | str)]
 Code: TypeAlias = Annotated[str, BeforeValidator(_code, int | str)]
@@ -101,7 +101,7 @@ class InputTable(Table):
 def _input(value: object) -> object:
     if isinstance(value, dict):
         return cast(object, value)
-    return {"random": True} if value == "random" else {"hex": _hex(value)}
+    return {"random": True} if value == "random" else {"hex": plain_hex(value)}
 
 
 Input: TypeAlias = Annotated[InputTable, BeforeValidator(_input, str | InputTable)]

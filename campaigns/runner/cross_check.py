@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ...contracts.errors import EngineError
 from ...contracts.faults import Faults
 from ...contracts.job import Stimulus
+from ...contracts.leakage import STEP, Traces, Watched
 from ...contracts.observations import COMPARED, End, Observations, Shortcut
 from ...contracts.roles import Executor
 
@@ -53,6 +54,20 @@ class CrossCheck:
             names = [f"the fault {fault}" for fault in faults[rows].tolist()]
             _compare(names, [stimulus], own, self._reference.run(faults[rows], [stimulus]))
         return int(chosen.sum())
+
+
+def compare_steps(fast: Watched, reference: Watched) -> None:
+    shared = [field for field in STEP.names or () if field != "secret"]
+    if len(fast.steps) != len(reference.steps):
+        raise _disagreement("the length of a run with no fault")
+    for step in np.flatnonzero(fast.steps[shared] != reference.steps[shared])[:1]:
+        details = f"fast: {fast.steps[step]}", f"reference: {reference.steps[step]}"
+        raise _disagreement(f"what step {step} of a run with no fault shows", *details)
+
+
+def compare_traces(fast: Traces, reference: Sequence[Traces]) -> None:
+    if not np.array_equal(fast.samples, np.concatenate([each.samples for each in reference])):
+        raise _disagreement("a power trace")
 
 
 def _some_of_each(

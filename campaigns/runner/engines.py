@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...contracts.faults import Faults
-from ...contracts.job import Job, Stimulus
+from ...contracts.job import Job, Span, Stimulus
+from ...contracts.leakage import Probe, Watched
 from ...contracts.observations import Observations, Shortcut
 from ...contracts.roles import Executor
 from ...emulator.executor import Emulator
 from ...emulator.fast.engine import FastEngine
 from ...emulator.reference.engine import ReferenceEngine
-from .cross_check import CrossCheck
+from ...emulator.reference.watch import cut
+from .cross_check import CrossCheck, compare_steps, compare_traces
 from .options import Options
 from .plan.plan import Plan
 
@@ -33,11 +35,13 @@ class Engines:
         job, self.name = plan.job, options.engine or "fast"
         reference = ReferenceEngine(job, options.workers)
         engine = FastEngine(job, options.workers, reference) if self.name == "fast" else reference
-        self.executor: Executor = Emulator(job, engine, report)
+        self.meter = Emulator(job, engine, report)
+        self.executor: Executor = self.meter
         self._counts, self._further = Counter[str](), 0
-        self._cross_check = None
+        self._cross_check = self._judge = None
         if engine is not reference:
-            self._cross_check = CrossCheck(self.executor, Emulator(job, reference), plan.seed)
+            self._judge = Emulator(job, reference)
+            self._cross_check = CrossCheck(self.executor, self._judge, plan.seed)
             self._cross_check.compare_clean_runs(plan.stimuli)
 
     def verify(
@@ -67,6 +71,21 @@ class Engines:
                 )
             self._further += 1
         return found
+
+    def watch(self, stimulus: Stimulus, secret: Sequence[Span] = ()) -> Watched:
+        """A run whose every step is cross-checked."""
+        watched = self.meter.watch(stimulus, secret)
+        if self._judge:
+            compare_steps(watched, self._judge.watch(stimulus))
+            self._counts["cross_checked"] += 1
+        return watched
+
+    def verify_power(
+        self, stimuli: Sequence[Stimulus], watched: Sequence[Watched], probe: Probe
+    ) -> None:
+        """Holds the quick way to a trace against the runs that `watch` has given."""
+        if self._judge:
+            compare_traces(self.meter.power(stimuli, probe), [cut(run, probe) for run in watched])
 
     def take_counts(self) -> Counter[str]:
         """What has happened since the last call."""

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...contracts.errors import InputError
 from ..format.spelling import suggestion
@@ -20,6 +21,7 @@ class Options:
     every: int = 1
     jobs: int | None = None
     seed: int | None = None
+    traces: Path | None = None
 
     def __post_init__(self) -> None:
         if self.engine is not None and self.engine not in ENGINES:

@@ -10,9 +10,14 @@ from .engines import Engines
 from .faults.fault_list import FaultList
 from .faults.tables import fault_tables
 from .judge import Judge
+from .leakage.cpa import CorrelationStudy
+from .leakage.power import PowerTest
+from .leakage.study import Study
+from .leakage.timing import TimingTest
 from .options import Options
 from .plan.plan import Plan, make_plan
 from .settle import settle
+from .sources import Sources
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Prepared:
     engines: Engines
     judge: Judge
     faults: FaultList
+    study: Study | None
 
 
 def prepare(file: CampaignFile, options: Options, report: Callable[[float], None]) -> Prepared:
@@ -33,7 +39,17 @@ def prepare(file: CampaignFile, options: Options, report: Callable[[float], None
     if file.campaign.oracle.has_control:
         _require_budget_for(_require_control_to_fire(file, options), plan, judge)
     faults = FaultList(fault_tables(plan, engines.executor), options.every, plan.seed)
-    return Prepared(plan, engines, judge, faults)
+    return Prepared(plan, engines, judge, faults, _study(file, plan, engines))
+
+
+def _study(file: CampaignFile, plan: Plan, engines: Engines) -> Study | None:
+    try:
+        if table := file.campaign.tvla:
+            test = TimingTest if table.kind == "timing" else PowerTest
+            return test(plan, engines, Sources(file.path.parent), table)
+        return file.campaign.cpa and CorrelationStudy(plan, engines, file.campaign.cpa)
+    except CleanRunError as error:
+        raise explain(plan.image, error) from error
 
 
 def _start(

@@ -11,13 +11,15 @@ import pyarrow as pa
 
 from ...contracts.errors import CleanRunError, InputError
 from ...contracts.observations import Outcome
-from ...results.store import Manifest, Store
+from ...results.store import Manifest, Store, write_files
 from ...results.summary import FindingsAre, Summary
 from ...results.tally import Tally, numbers_with
+from ...results.traces import require_new
 from ..format.reader import CampaignFile
 from .attack import mount
 from .clean_run import explain
 from .faults.redundant import Redundant
+from .leakage.study import Studied
 from .options import Options
 from .prepare import prepare
 from .summarise import summarise
@@ -34,7 +36,9 @@ _DEFAULT_FOLDER = Path("faultlab-results")
 class Run:
     def __init__(self, file: CampaignFile, options: Options) -> None:
         """Finds all bad input, and stores nothing yet."""
-        self.file, self._every = file, options.every
+        self.file, self._every, self._traces = file, options.every, options.traces
+        if self._traces:
+            _require_traces(file, self._traces)
         self._running: tuple[range, Progress] | None = None
         self._findings_are: FindingsAre = (
             "exploitable" if file.campaign.decides_exploitable else "corrupted"
@@ -51,6 +55,13 @@ class Run:
         )
 
     @property
+    def work(self) -> dict[str, int]:
+        """How many faults and traces there are. Progress counts them together."""
+        study = self._ready.study
+        counts = {"faults": self.manifest.faults, "traces": study.traces if study else 0}
+        return {name: count for name, count in counts.items() if count}
+
+    @property
     def default_folder(self) -> Path:
         """One that a changed campaign or firmware does not share."""
         return _DEFAULT_FOLDER / f"{self.file.name}-{_digest(self.manifest.identity)[:8]}"
@@ -61,11 +72,20 @@ class Run:
             with Store.claim(folder, self.manifest) as store:
                 tally = self._sweep(store, progress)
                 recovery = mount(self._ready.plan, self._ready.engines, self._ready.faults)
-                summary = summarise(self.file, self._ready, tally, recovery)
+                studied = self._study(store, progress)
+                summary = summarise(self.file, self._ready, tally, recovery, studied)
                 store.finish(summary)
         except CleanRunError as error:  # on inputs that an oracle or an attack has chosen
             raise explain(self._ready.plan.image, error) from error
         return summary
+
+    def _study(self, store: Store, progress: Progress) -> Studied:
+        if (study := self._ready.study) is None:
+            return Studied()
+        title = f"{self.file.name}, emulated on {self._ready.plan.target}"
+        studied = study.run(title, lambda done: progress(self.manifest.faults + done), self._traces)
+        write_files(store.folder, studied.files)
+        return studied
 
     def _sweep(self, store: Store, progress: Progress) -> Tally:
         tally, redundant, faults = Tally(self._findings_are), Redundant(), self._ready.faults
@@ -114,6 +134,12 @@ class Run:
             "value of --every": str(self._every),
             "version of faultlab": importlib.metadata.version("faultlab"),
         }
+
+
+def _require_traces(file: CampaignFile, path: Path) -> None:
+    if not (file.campaign.cpa or (file.campaign.tvla and file.campaign.tvla.kind == "power")):
+        raise InputError(f"--traces needs a power test or a [cpa], and {file.path.name} has none.")
+    require_new(path)
 
 
 def _digest(value: object) -> str:

@@ -21,6 +21,8 @@ def schedule(
         raise InputError(
             f'two campaigns are named "{repeated[0]}", and would share a folder. Run them apart.'
         )
+    if options.traces and len(files) > 1:
+        raise InputError("--traces takes one campaign at a time.")
     runs = [Run(file, options) for file in files]
     if out is None:
         return [(run, run.default_folder) for run in runs]

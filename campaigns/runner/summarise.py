@@ -1,19 +1,20 @@
 """Puts a finished run into a summary."""
 
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 from ...contracts.faults import Effect
 from ...contracts.observations import Observations
 from ...emulator.image.cores import CORES
 from ...emulator.image.disassembly import disassemble
-from ...results.gate import acceptances, broken_expectations
+from ...results.gate import acceptances, broken_by_leakage, broken_expectations
 from ...results.summary import Coverage, Golden, Recovery, Summary
 from ...results.tally import Tally
 from ..format.reader import CampaignFile
 from .doubts import doubts
+from .leakage.study import Studied
 from .plan.plan import Plan
 from .prepare import Prepared
+from .sources import Sources
 
 _INLINED_STUB = (
     'The stub "{}" has inlined copies, with no call to replace. They ran as they are, and the'
@@ -22,19 +23,11 @@ _INLINED_STUB = (
 
 
 def summarise(
-    file: CampaignFile, ready: Prepared, tally: Tally, recovery: Recovery | None
+    file: CampaignFile, ready: Prepared, tally: Tally, recovery: Recovery | None, studied: Studied
 ) -> Summary:
     plan, faults = ready.plan, ready.faults
-    expect = file.campaign.expect
-
-    @cache
-    def lines_of(source: str) -> list[str]:
-        return _read_lines(file.path.parent / source)
-
-    def source_text(source: str, number: int) -> str | None:
-        return next((text.strip() for text in lines_of(source)[number - 1 : number]), None)
-
-    findings = tally.findings(partial(disassemble, plan.image), source_text)
+    expect, recovery = file.campaign.expect, recovery or studied.recovery
+    findings = tally.findings(partial(disassemble, plan.image), Sources(file.path.parent).text)
     accepted = acceptances(((a.function, a.count, a.reason) for a in expect.accepted), findings)
     excused: dict[str, int] = {tally.findings_are: sum(min(a.count, a.found) for a in accepted)}
     return Summary(
@@ -52,17 +45,20 @@ def summarise(
             stimuli=[stimulus.start for stimulus in plan.stimuli],
             random_values=any(action.effect == Effect.RANDOM for action in faults.actions),
         ),
-        cross_checked=tally.counts["cross_checked"],
+        cross_checked=tally.counts["cross_checked"] + studied.cross_checked,
         fallbacks=tally.counts["fallbacks"],
         outcomes=tally.outcomes,
         findings_are=tally.findings_are,
         findings=findings,
         accepted=accepted,
         recovery=recovery,
+        tvla=studied.tvla,
+        cpa=studied.cpa,
         expectations=len(expect.model_fields_set - {"accepted"}),
         broken=broken_expectations(
             expect.maxima, expect.recovered, tally.outcomes, recovery, excused
-        ),
+        )
+        + broken_by_leakage(expect.leaks, studied.tvla),
         notes=[
             *faults.notes,
             *map(_INLINED_STUB.format, plan.stubs.inlined),
@@ -79,11 +75,3 @@ def _golden(plan: Plan, golden: Observations) -> Golden:
         cycles_are_exact=CORES[plan.job.chip.core].cycles_are_exact,
         outputs={name: value.hex() for name, value in outputs.items()},
     )
-
-
-def _read_lines(path: Path) -> list[str]:
-    """The firmware may have been built elsewhere, so its sources need not be here."""
-    try:
-        return path.read_text("utf-8-sig", "replace").split("\n") if path.is_file() else []
-    except OSError:
-        return []

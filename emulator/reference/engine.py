@@ -87,8 +87,11 @@ class ReferenceEngine:
         return Watched(call.clean.run, steps, follows_secret=False)
 
     def power(self, starts: Sequence[Start], budget: int, probe: Probe) -> Traces:
+        def trace(start: Start) -> Traces:
+            return cut(self.watch(start, budget), probe)
+
         with ThreadPoolExecutor(self.processes) as pool:
-            rows = list(pool.map(lambda start: cut(self.watch(start, budget), probe), starts))
+            rows = list(pool.map(trace, starts))
         return Traces(*map(np.concatenate, zip(*rows, strict=True)))
 
     def row(self, faults: Faults) -> np.dtype[np.void]:

@@ -31,7 +31,9 @@ def helper_for(family: str) -> Path:
         names, libraries, package = ["thumb.c", "unicorn_core.c"], unicorn_flags(), "libc6-dev"
     else:
         names, libraries, package = ["avr.c", "simavr_core.c"], ["-lsimavr"], "libsimavr-dev"
-    sources = [NATIVE / name for name in ("main.c", "job.c", "run.c", "strike.c", "watch.c", *names)]
+    sources = [
+        NATIVE / name for name in ("main.c", "job.c", "run.c", "strike.c", "watch.c", *names)
+    ]
     return compiled(sources, libraries, package)
 
 

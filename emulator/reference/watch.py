@@ -37,7 +37,9 @@ def instruction_table(job: Job, ram: bytes, trace: NDArray[np.uint32]) -> bytes:
         written = _set([*facts.registers, *results.get(address, ())]) & every
         compared = _set(range(core.general)) | written if facts.known else every
         operands = _divided(job, code)
-        return struct.pack("<I3BxQQ", address, bool(operands), *operands or (0, 0), written, compared)
+        return struct.pack(
+            "<I3BxQQ", address, bool(operands), *operands or (0, 0), written, compared
+        )
 
     # With no instruction at all, the helper would not know that it is to watch.
     return b"".join(map(entry, np.union1d(trace, [job.entry.address]).tolist()))

@@ -60,7 +60,7 @@ class FaultList:
                 _Block(table, order + 1, first_action, every) for order in range(table.form.order)
             ]
             first_action += len(table.actions)
-        self.order = max(block.order for block in self._blocks)
+        self.order = max((block.order for block in self._blocks), default=1)
         self.possible = sum(block.possible for block in self._blocks)
         self._size = sum(block.size for block in self._blocks)
         self._refuse_bad_size(every)
@@ -72,7 +72,7 @@ class FaultList:
         return self._size
 
     def _refuse_bad_size(self, every: int) -> None:
-        if not self._size:
+        if self._blocks and not self._size:
             raise InputError(f"--every {every} leaves none of the {self.possible:,} faults.")
         if self.possible > _MOST_POSSIBLE:
             raise InputError('there are too many faults to number. Lower "order" or "window".')

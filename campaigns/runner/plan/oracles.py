@@ -54,7 +54,7 @@ class _Builder:
         return [
             output.all_of(
                 [self._condition(place, name, condition) for name, condition in table.items()]
-                + [lambda runs: runs.returned] * (RETURN in table)
+                + [output.returned] * (RETURN in table)
             )
             for table in tables
         ]

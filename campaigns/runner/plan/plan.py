@@ -38,6 +38,7 @@ class Plan:
     attack: Attack | None
     other_files: str
     """A hash of the chip and of the user's Python."""
+    inputs: Inputs
 
     def read(self, executor: Executor, stimulus: Stimulus, place: str, name: str) -> bytes:
         """A variable as the call finds it."""
@@ -83,7 +84,18 @@ def make_plan(file: CampaignFile, target: str | None, seed: int | None) -> Plan:
     attack = _attack(campaign, image, plugins)
     others = hashlib.sha256(repr((image.chip, len(flash), plugins.digests)).encode()).hexdigest()
     return Plan(
-        campaign, chip.name, seed, image, job, stubs, stimuli, outputs, *oracles, attack, others
+        campaign,
+        chip.name,
+        seed,
+        image,
+        job,
+        stubs,
+        stimuli,
+        outputs,
+        *oracles,
+        attack,
+        others,
+        inputs,
     )
 
 

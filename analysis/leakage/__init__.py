@@ -1,0 +1,1 @@
+"""Tests and attacks on time and power. They take traces from any source."""

@@ -1,0 +1,68 @@
+"""Pearson's correlation of guessed bytes' Hamming weights with traces."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController  # pyright: ignore[reportMissingTypeStubs]
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_WEIGHTS = np.array([byte.bit_count() for byte in range(256)], np.float32)
+_TILE = 2**22
+
+
+class Correlator:
+    def __init__(self, traces: NDArray[np.float32]) -> None:
+        self._traces = traces
+        self.length: int = traces.shape[1]
+        self._blas = ThreadpoolController()
+        self._width = max(16, _TILE // max(len(traces), 256))
+        tiles = (traces[:, at : at + self._width] for at in range(0, self.length, self._width))
+        self._scales = _inverse(np.concatenate([tile.std(axis=0) for tile in tiles]) * len(traces))
+
+    def peaks(
+        self, guesses: Bytes, start: int = 0, stop: int | None = None
+    ) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+        """The largest |r| of each guess between two samples, and where that is.
+
+        `guesses` has a row for each guess, with the byte that it predicts for each trace.
+        """
+        model = _WEIGHTS[guesses]
+        model -= model.mean(axis=1, keepdims=True)
+        model *= _inverse(model.std(axis=1, keepdims=True))
+        best, places = np.zeros(len(model), np.float32), np.full(len(model), start, np.intp)
+        end: int = min(self.length, stop or self.length)
+        for first in range(start, end, self._width):
+            tile = slice(first, min(first + self._width, end))
+            # More threads gain little on so flat a product, and they spin on a busy machine.
+            with self._blas.limit(limits=1):  # pyright: ignore[reportUnknownMemberType]
+                found = model @ self._traces[:, tile]
+            np.abs(found, out=found)
+            found *= self._scales[tile]
+            at = found.argmax(axis=1)
+            peaks = found[np.arange(len(found)), at]
+            places, best = np.where(peaks > best, first + at, places), np.maximum(peaks, best)
+        return best, places
+
+
+def _inverse(spread: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A constant correlates with nothing."""
+    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+
+
+def rank(scores: NDArray[np.float32], right: int) -> int:
+    """1 if the right guess is the best. A tie counts against it."""
+    return int(np.sum(scores >= scores[right]))
+
+
+class CorrelationAttack(NamedTuple):
+    known_size: int
+    secret_size: int
+    public: Mapping[str, int]
+    """The size of each public value that it needs."""
+    recover: Callable[[Correlator, Bytes, Mapping[str, bytes]], bytes | None]
+    """From the traces, the known input of each, and public data."""
+    ranks: Callable[[Correlator, Bytes, bytes], list[int]]
+    """For the evaluator, who knows the secret: the rank of the right guess for each part of it."""

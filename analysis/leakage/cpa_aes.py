@@ -1,0 +1,43 @@
+"""CPA on the first sixteen key bytes of AES, through the S-box outputs of the first round."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+from .correlation import Bytes, CorrelationAttack, Correlator, rank
+
+_BLOCK = 16
+
+
+def _s_box() -> Bytes:
+    """The inverse in GF(2^8), read from the powers of 3, and then the affine map of FIPS-197."""
+    powers = [1]
+    for _ in range(254):
+        powers.append(powers[-1] ^ powers[-1] << 1 ^ (powers[-1] >> 7) * 0x11B)
+    inverses = np.zeros(256, np.int64)
+    inverses[powers] = [powers[-exponent] for exponent in range(255)]
+    rotated = inverses[:, np.newaxis] * 0x101 >> 8 - np.arange(5)
+    return (np.bitwise_xor.reduce(rotated, axis=1) ^ 0x63).astype(np.uint8)
+
+
+def _scores(traces: Correlator, plaintexts: Bytes) -> Iterator[NDArray[np.float32]]:
+    s_box, guesses = _s_box(), np.arange(256)[:, np.newaxis]
+    return (traces.peaks(s_box[guesses ^ column])[0] for column in plaintexts.T)
+
+
+def recover(traces: Correlator, plaintexts: Bytes, public: Mapping[str, bytes]) -> bytes:
+    return bytes(int(scores.argmax()) for scores in _scores(traces, plaintexts))
+
+
+def ranks(traces: Correlator, plaintexts: Bytes, key: bytes) -> list[int]:
+    return list(map(rank, _scores(traces, plaintexts), key))
+
+
+def encrypts(key: bytes, plaintexts: Bytes, ciphertexts: Bytes) -> bool:
+    encryptor = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
+    return encryptor.update(plaintexts.tobytes()) == ciphertexts.tobytes()
+
+
+ATTACK = CorrelationAttack(_BLOCK, _BLOCK, {}, recover, ranks)

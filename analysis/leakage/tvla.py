@@ -1,0 +1,127 @@
+"""The test vector leakage assessment: two classes, in two independent sets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import expm1, log1p, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contracts.errors import InputError
+from ...contracts.leakage import Samples
+from .welch import Moments, welch
+
+FEWEST_TRACES = 40
+MOST_SAMPLES = {1: 2**23, 2: 2**21}
+"""Of a trace at the first order, and of pairs of samples at the second. They bound the memory."""
+
+_FALSE_ALARM = 1e-5
+_CUSTOMARY = 4.5
+_DEFAULT_PAIRS = 2**19
+
+
+def interleaved(traces: int, seed: int) -> NDArray[np.uint8]:
+    """The class of each trace: half of them each, in a random order."""
+    return np.random.default_rng(seed).permutation(np.resize(np.array([0, 1], np.uint8), traces))
+
+
+def looks_interleaved(classes: NDArray[np.uint8]) -> bool:
+    """In long runs of one class, a drift of the bench looks like a leak."""
+    share = float(classes.mean())
+    return int(np.count_nonzero(np.diff(classes))) > share * (1 - share) * len(classes)
+
+
+def reach_for(length: int, order: int, wanted: int | None) -> int | None:
+    """How far apart the two samples of a pair may be. The default is as far as is quick."""
+    reach = min(length - 1, max(0, _DEFAULT_PAIRS // length - 1) if wanted is None else wanted)
+    if (size := length * (reach + 1 if order == 2 else 1)) > MOST_SAMPLES[order]:
+        what = "samples a trace" if order == 1 else "pairs of samples"
+        raise InputError(
+            f"{size:,} {what} are more than the limit of {MOST_SAMPLES[order]:,}."
+            f" Choose a shorter window{' or reach' if reach and order == 2 else ''}."
+        )
+    return reach if order == 2 else None
+
+
+@dataclass(frozen=True)
+class Order:
+    """The result at one order."""
+
+    order: int
+    t: NDArray[np.float32]
+    """Set by sample. At the second order, that of the sample's strongest pair."""
+    lags: NDArray[np.intp]
+    """From each sample to the other of that pair."""
+
+    @property
+    def strength(self) -> NDArray[np.float32]:
+        return _in_both(self.t)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    traces: int
+    reach: int | None
+    orders: list[Order]
+    threshold: float
+    """A sample leaks if it passes this in both sets, with the same sign."""
+    threshold_of_one_set: float
+
+    @property
+    def leaks(self) -> bool:
+        return any((each.strength > self.threshold).any() for each in self.orders)
+
+
+def _in_both(t: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The smaller |t| of the two sets, or 0 if their signs differ."""
+    return np.maximum(np.maximum(t.min(axis=0), -t.max(axis=0)), 0)
+
+
+def thresholds(tests: int, traces: int) -> tuple[float, float]:
+    """For both sets together and for one alone, so that any false alarm has a chance of 1e-5.
+
+    This is Šidák's correction. `traces` is the fewest of a class in a set: if the other class is
+    constant, Welch's t has one degree of freedom less than that.
+    """
+    from scipy.special import stdtrit  # Slow to import, and most commands never need it.
+
+    each = -expm1(log1p(-_FALSE_ALARM) / tests)
+    both, alone = (-float(stdtrit(traces - 1, tail)) for tail in (sqrt(each / 2), each / 2))
+    return max(both, _CUSTOMARY), alone
+
+
+def assess(
+    blocks: Iterable[Samples], classes: NDArray[np.uint8], length: int, reach: int | None = None
+) -> Assessment:
+    """The first half of each class is one set, and the rest the other. A `reach` adds order 2."""
+    groups = classes.copy()
+    for number in (0, 1):
+        members = np.flatnonzero(classes == number)
+        if len(members) < FEWEST_TRACES // 2:
+            raise InputError(
+                f"class {number} has {len(members)} traces, and a test needs {FEWEST_TRACES // 2}."
+            )
+        groups[members[len(members) // 2 :]] += 2
+    moments, done = [Moments(length, reach) for _ in range(4)], 0
+    for block in blocks:
+        for group, each in enumerate(moments):
+            each.add(block, np.flatnonzero(groups[done : done + len(block)] == group))
+        done += len(block)
+    if not all(each.finite for each in moments):
+        raise InputError("a sample is infinite or not a number.")
+    sets, lags = (moments[:2], moments[2:]), range(0 if reach is None else reach + 1)
+    first = np.array([welch(*(each.first_order() for each in pair)) for pair in sets], np.float32)
+    orders = [Order(1, first, np.zeros(length, np.intp))]
+    if lags:
+        orders.append(_second_order(sets, length, lags))
+    tests = length + sum(length - lag for lag in lags)
+    return Assessment(done, reach, orders, *thresholds(tests, min(m.traces for m in moments)))
+
+
+def _second_order(sets: Iterable[list[Moments]], length: int, lags: range) -> Order:
+    best = Order(2, np.zeros((2, length), np.float32), np.zeros(length, np.intp))
+    for lag in lags:
+        t = np.array([welch(*(m.second_order(lag) for m in pair)) for pair in sets], np.float32)
+        stronger = np.flatnonzero(_in_both(t) >= best.strength[: length - lag])
+        best.t[:, stronger], best.lags[stronger] = t[:, stronger], lag
+    return best

@@ -1,0 +1,29 @@
+"""What a whole `faultlab run` costs."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+CASES = Path(__file__).parent.parent / "tests" / "cases"
+
+
+class Cost(NamedTuple):
+    summary: dict[str, Any]
+    cpu: float
+    wall: float
+    memory: int
+
+
+def run_command(campaign: Path, out: Path) -> Cost:
+    began = time.monotonic()
+    command = [Path(sys.executable).with_name("faultlab"), "run", campaign, "--out", out]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)  # This includes the helpers that it has started.
+    if status:
+        sys.exit(f"{campaign.name} failed")
+    wall, summary = time.monotonic() - began, json.loads((out / "summary.json").read_bytes())
+    return Cost(summary, usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss << 10)

@@ -1,0 +1,79 @@
+"""Takes the traces of a power test or of an attack."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....analysis.inputs.seeded import own_seed
+from ....contracts.errors import InputError
+from ....contracts.leakage import Samples, Watched
+from ...format.leakage import Measured
+from ..engines import Engines
+from ..plan.plan import Plan
+from .draws import Draws
+from .window import frame
+
+_BLOCK_SAMPLES = 2**24
+_BLOCK_TRACES = 8, 512
+
+_NO_SILICON = (
+    "The traces are simulated, from the Hamming {} of register writes and bus values with noise"
+    " {:g}. A simulated pass is no statement about silicon."
+)
+_UNALIGNED = (
+    "{:,} of {:,} traces take another path or time than the first in the window. They are not"
+    " aligned, which can hide a leak, and a sample's source line is that of one path only."
+)
+
+
+class Capture:
+    def __init__(
+        self,
+        plan: Plan,
+        engines: Engines,
+        place: str,
+        table: Measured,
+        draws: Draws,
+        runs: list[Watched],
+    ) -> None:
+        self._plan, self._engines, self._place = plan, engines, place
+        self._table, self._draws = table, draws
+        self.window = frame(plan, place, table, runs)
+        self.length = self.window.probe.length
+        self._taken = self._unaligned = 0
+
+    def blocks(
+        self, classes: NDArray[np.uint8], progress: Callable[[float], None]
+    ) -> Iterator[Samples]:
+        size, first = int(np.clip(_BLOCK_SAMPLES // self.length, *_BLOCK_TRACES)), None
+        self._taken = self._unaligned = 0
+        for start in range(0, len(classes), size):
+            draws = enumerate(classes[start : start + size].tolist(), start)
+            stimuli = [self._draws.stimulus(*draw) for draw in draws]
+            runs, samples = self._engines.meter.power(stimuli, self.window.probe)
+            if not runs["steps"].all():
+                raise InputError(
+                    f"{self._place} window: trace {start + runs['steps'].argmin()} never comes"
+                    " to it. Choose a window that every run has."
+                )
+            shapes = runs[["steps", "cycles", "address"]]
+            first = shapes[0] if first is None else first
+            self._unaligned += int(np.sum(shapes != first))
+            yield self._noisy(samples, start) if self._table.noise else samples
+            self._taken += len(runs)
+            progress(self._taken)
+
+    def _noisy(self, samples: Samples, first: int) -> Samples:
+        noisy = np.empty(samples.shape, np.float32)
+        for trace, row in enumerate(noisy, first):
+            rng = np.random.Generator(np.random.SFC64(own_seed(self._plan.seed, "noise", trace)))
+            rng.standard_normal(dtype=np.float32, out=row)
+            row *= self._table.noise
+            row += samples[trace - first]
+        return noisy
+
+    def notes(self) -> list[str]:
+        """Once the traces are taken."""
+        notes = [_NO_SILICON.format(self._table.leakage, self._table.noise)]
+        return notes + [_UNALIGNED.format(self._unaligned, self._taken)] * bool(self._unaligned)

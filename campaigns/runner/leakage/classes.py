@@ -1,0 +1,49 @@
+"""The two classes of a `[tvla]` table."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ....analysis.inputs.seeded import own_seed
+from ....analysis.leakage.tvla import interleaved
+from ....contracts.errors import InputError
+from ....contracts.leakage import Watched
+from ...format import leakage
+from ...format.values import InputTable
+from ..engines import Engines
+from ..plan.plan import Plan
+from .draws import Draws, drawn_anew
+
+_TRIES = 8
+
+
+class Classes:
+    def __init__(self, plan: Plan, engines: Engines, table: leakage.Tvla) -> None:
+        self._engines = engines
+        inputs: Sequence[Mapping[str, InputTable]] = table.classes or []
+        key, self.names = "classes", ("first", "second")
+        if table.vary is not None:
+            key, self.names = "vary", ("fixed", "random")
+            inputs = [drawn_anew(plan), drawn_anew(plan, table.vary)]
+        self.draws = Draws(plan, "[tvla]", key, inputs, table.fresh)
+        self.of_traces = interleaved(table.traces, own_seed(plan.seed, "classes"))
+        self.first_runs = [engines.watch(each, self.draws.varied) for each in self.draws.pair(0)]
+        self.cross_checked = engines.take_counts()["cross_checked"]
+        if not any(_differ(*self.runs(trace)) for trace in range(_TRIES)):
+            raise InputError(
+                f"[tvla] {key} changes no value that the call works on, so the test could never"
+                " fail. Does the call read that input, and do the classes differ?"
+            )
+
+    def runs(self, trace: int) -> list[Watched]:
+        """One of each class, with all else alike."""
+        if not trace:
+            return self.first_runs
+        return [
+            self._engines.meter.watch(each, self.draws.varied) for each in self.draws.pair(trace)
+        ]
+
+
+def _differ(first: Watched, second: Watched) -> bool:
+    fields = ["address", "touched", "weight", "distance"]
+    return not np.array_equal(first.steps[fields], second.steps[fields])

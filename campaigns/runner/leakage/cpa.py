@@ -1,0 +1,97 @@
+"""The correlation attack of a campaign. It sees the traces, their known inputs and public data."""
+
+from collections.abc import Callable, Mapping
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....analysis.leakage.correlation import Correlator
+from ....analysis.leakage.cpa import ATTACKS, gathered, rank_curve
+from ....contracts.errors import InputError
+from ....contracts.leakage import Column, TraceSet
+from ....results.leakage import Cpa
+from ....results.summary import Recovery
+from ....results.traces import saving
+from ...format import leakage
+from ..engines import Engines
+from ..plan import variables
+from ..plan.plan import Plan
+from .capture import Capture
+from .draws import Draws, drawn_anew, overlap
+from .study import Studied
+
+
+def require_fit(
+    place: str, name: str, sizes: Mapping[str, int], public: Mapping[str, bytes]
+) -> None:
+    """`sizes` has that of the known input, and that of the secret if there is one."""
+    attack = ATTACKS[name]
+    wanted = {"known input": attack.known_size, "secret": attack.secret_size, **attack.public}
+    if missing := [each for each in attack.public if each not in public]:
+        raise InputError(f'the attack "{name}" needs "{missing[0]}", which is not in {place}.')
+    for what, size in {**sizes, **{each: len(public[each]) for each in attack.public}}.items():
+        if size != wanted[what]:
+            raise InputError(
+                f'the attack "{name}" needs {wanted[what]} bytes of {what}, not {size}.'
+            )
+
+
+def ranked(
+    title: str,
+    name: str,
+    traces: NDArray[np.float32],
+    known: NDArray[np.uint8],
+    secret: bytes | None,
+) -> tuple[Cpa, dict[str, bytes]]:
+    """With its plot, if the secret is known."""
+    from ....results.plots import rank_plot
+
+    ranks = dict(rank_curve(ATTACKS[name], traces, known, secret)) if secret else {}
+    needed = min(takewhile(lambda count: ranks[count] == 0, reversed(ranks)), default=None)
+    cpa = Cpa(name=name, traces=len(traces), samples=traces.shape[1], ranks=ranks, needed=needed)
+    return cpa, {"rank.png": rank_plot(title, cpa)} if ranks else {}
+
+
+class CorrelationStudy:
+    def __init__(self, plan: Plan, engines: Engines, table: leakage.Cpa) -> None:
+        def read(key: str, name: str) -> bytes:
+            return plan.read(engines.executor, plan.stimuli[0], f"[cpa] {key}", name)
+
+        self._table, self.traces = table, table.traces
+        self._draws = Draws(plan, "[cpa]", "known", [drawn_anew(plan, table.known)], table.fresh)
+        self._public = {name: read("public", name) for name in table.public}
+        self._secret = read("secret", table.secret)
+        sizes = {"known input": self._draws.varied[0].size, "secret": len(self._secret)}
+        require_fit("[cpa] public", table.name, sizes, self._public)
+        secret = variables.variable(plan.image, "[cpa] secret", table.secret).span
+        for name in (table.known, *table.public, *table.fresh):
+            if overlap(secret, variables.variable(plan.image, "[cpa]", name).span):
+                raise InputError(f'[cpa] secret cannot be known, public or fresh, as "{name}" is.')
+        stimuli = self._draws.pair(0)
+        runs = [engines.watch(each) for each in stimuli]
+        self._cross_checked = engines.take_counts()["cross_checked"]
+        self._capture = Capture(plan, engines, "[cpa]", table, self._draws, runs)
+        engines.verify_power(stimuli, runs, self._capture.window.probe)
+
+    def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
+        table, capture, classes = self._table, self._capture, np.zeros(self.traces, np.uint8)
+        known = self._draws.values(classes)
+        keys = np.broadcast_to(
+            np.frombuffer(self._secret, np.uint8), (self.traces, len(self._secret))
+        )
+        columns: dict[Column, NDArray[np.uint8]] = {"input": known, "key": keys}
+        blocks = capture.blocks(classes, progress)
+        with saving(TraceSet(self.traces, capture.length, blocks, columns), save) as taken:
+            traces = gathered(taken.blocks, self.traces, capture.length)
+        value = ATTACKS[table.name].recover(Correlator(traces), known, self._public)
+        recovery = Recovery(
+            value=self._secret.hex() if value == self._secret else None,
+            secret=table.secret,
+            runs=self.traces,
+            public={name: data.hex() for name, data in self._public.items()},
+        )
+        cpa, files = ranked(title, table.name, traces, known, self._secret)
+        cpa.notes += capture.notes()
+        return Studied(cpa=cpa, recovery=recovery, cross_checked=self._cross_checked, files=files)

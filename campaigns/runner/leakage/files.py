@@ -1,0 +1,95 @@
+"""TVLA and CPA on a trace file."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....analysis.leakage import cpa_aes
+from ....analysis.leakage.correlation import Correlator
+from ....analysis.leakage.cpa import ATTACKS, FEWEST_TRACES, gathered
+from ....analysis.leakage.tvla import assess, looks_interleaved, reach_for
+from ....contracts.errors import InputError
+from ....contracts.leakage import Samples, TraceSet
+from ....results.summary import Recovery
+from .cpa import ranked, require_fit
+from .study import Studied, power_files, tvla_of
+
+_NOT_INTERLEAVED = "The classes are not interleaved at random, so a drift would look like a leak."
+
+
+def narrowed(
+    traces: TraceSet, window: tuple[int, int] | None, progress: Callable[[float], None]
+) -> TraceSet:
+    """To the samples from the first to the last of `window`."""
+    first, last = window or (0, traces.length - 1)
+    if not 0 <= first <= last < traces.length:
+        raise InputError(f"--samples must be a first and a last from 0 to {traces.length - 1:,}.")
+
+    def blocks() -> Iterator[Samples]:
+        done = 0
+        for block in traces.blocks:
+            yield block[:, first : last + 1]
+            progress(done := done + len(block))
+
+    return replace(traces, length=last + 1 - first, blocks=blocks())
+
+
+def _classes(path: Path, traces: TraceSet) -> tuple[NDArray[np.uint8], tuple[str, str]]:
+    if (given := traces.columns.get("class")) is not None:
+        if given.shape[1] != 1 or given.max() > 1:
+            raise InputError(f"{path}: the class of a trace must be 0 or 1.")
+        return given[:, 0], ("first", "second")
+    for name in ("input", "key"):
+        if (rows := traces.columns.get(name)) is not None:
+            values, counts = np.unique(rows, axis=0, return_counts=True)
+            if 0.25 <= counts.max() / traces.count <= 0.75:
+                others = np.any(rows != values[counts.argmax()], axis=1)
+                return others.astype(np.uint8), (f"the commonest {name}", "the others")
+    raise InputError(
+        f"{path} gives no classes, and no input or key that about half of its traces share."
+    )
+
+
+def assess_file(path: Path, traces: TraceSet, order: int, reach: int | None) -> Studied:
+    if reach is not None and order == 1:
+        raise InputError("--reach needs --order 2.")
+    classes, names = _classes(path, traces)
+    found = assess(traces.blocks, classes, traces.length, reach_for(traces.length, order, reach))
+    tvla = tvla_of("power", names, found)
+    tvla.notes += [_NOT_INTERLEAVED] * (not looks_interleaved(classes))
+    return Studied(tvla=tvla, files=power_files(path.name, tvla, found, {}))
+
+
+def attack_file(path: Path, traces: TraceSet, name: str, public: Mapping[str, bytes]) -> Studied:
+    """The file's key, if it has one, serves only to check the result and to rank it."""
+    known, keys, outputs = (traces.columns.get(each) for each in ("input", "key", "output"))
+    if known is None:
+        raise InputError(f"{path} gives no input for each trace, as plain bytes.")
+    if traces.count < FEWEST_TRACES:
+        raise InputError(f"{path} has {traces.count} traces, and an attack needs {FEWEST_TRACES}.")
+    if keys is not None and np.any(keys != keys[0]):
+        raise InputError(f"{path} has traces of several keys, and the attack needs one.")
+    attack = ATTACKS[name]
+    secret = None if keys is None else keys[0, : attack.secret_size].tobytes()
+    sizes = {"known input": known.shape[1], **({"secret": len(secret)} if secret else {})}
+    require_fit("--public", name, sizes, public)
+    samples = gathered(traces.blocks, traces.count, traces.length)
+    value = attack.recover(Correlator(samples), known, public)
+    if secret is None and value and name == "aes" and outputs is not None:
+        if cpa_aes.encrypts(value, known, outputs):
+            secret = value
+        else:
+            value = None
+    elif secret is None and attack.public:  # The attack has checked it against those.
+        secret = value
+    recovery = Recovery(
+        value=value.hex() if value and secret in (None, value) else None,
+        secret="key" if secret else None,
+        runs=traces.count,
+        public={each: data.hex() for each, data in public.items()},
+    )
+    cpa, files = ranked(path.name, name, samples, known, secret)
+    return Studied(cpa=cpa, recovery=recovery, files=files)

@@ -1,0 +1,72 @@
+"""What the tests and the attacks on leakage have in common."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....analysis.leakage.tvla import Assessment
+from ....results.leakage import Cpa, OrderResult, Tvla
+from ....results.summary import Recovery
+
+
+@dataclass(frozen=True)
+class Studied:
+    tvla: Tvla | None = None
+    cpa: Cpa | None = None
+    recovery: Recovery | None = None
+    cross_checked: int = 0
+    files: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
+    """For the results folder, by name."""
+
+
+class Study(Protocol):
+    """Making one finds all bad input."""
+
+    traces: int
+
+    def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
+        """`title` is for the plots, and `save` for the traces."""
+        ...
+
+
+def tvla_of(kind: Literal["timing", "power"], classes: tuple[str, str], found: Assessment) -> Tvla:
+    orders = [
+        OrderResult(
+            order=each.order,
+            t=float(strength.max()),
+            sample=int(strength.argmax()),
+            leaking=int(np.sum(strength > found.threshold)),
+        )
+        for each in found.orders
+        for strength in [each.strength]
+    ]
+    near = not found.leaks and any(
+        np.abs(each.t).max() > found.threshold_of_one_set for each in found.orders
+    )
+    return Tvla(
+        kind=kind,
+        leaks=found.leaks,
+        classes=classes,
+        traces=found.traces,
+        samples=found.orders[0].t.shape[1],
+        threshold=found.threshold,
+        threshold_of_one_set=found.threshold_of_one_set,
+        orders=orders,
+        reach=found.reach,
+        notes=["One set alone passes its corrected threshold. Take more traces."] * near,
+    )
+
+
+def power_files(
+    title: str, tvla: Tvla, found: Assessment, functions: Mapping[str, NDArray[np.intp]]
+) -> dict[str, bytes]:
+    from ....results.plots import t_plot
+
+    t, array = np.array([each.t for each in found.orders]), BytesIO()
+    np.save(array, t)
+    return {"t.npy": array.getvalue(), "t.png": t_plot(title, tvla, t, functions)}

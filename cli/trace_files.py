@@ -1,0 +1,94 @@
+"""The subcommands that work on a trace file."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+import typer
+
+from ..campaigns.format.values import plain_hex
+from ..campaigns.runner.leakage.files import assess_file, attack_file, narrowed
+from ..campaigns.runner.leakage.study import Studied
+from ..contracts.errors import InputError
+from ..contracts.leakage import TraceSet
+from ..results.store import require_empty, write_file_results
+from ..results.summary import FileSummary
+from ..results.traces import read_traces
+from . import terminal
+from .leakage import print_cpa, print_tvla
+from .verdict import print_recovery
+
+_File: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A .npy, .trs or .cwp file.")
+]
+_Out: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder for the summary and the plot.")
+]
+_Samples: TypeAlias = Annotated[
+    tuple[int, int] | None, typer.Option(metavar="FIRST LAST", help="Use only these samples.")
+]
+
+
+def tvla(
+    file: _File,
+    out: _Out = None,
+    samples: _Samples = None,
+    order: Annotated[int, typer.Option(min=1, max=2)] = 1,
+    reach: Annotated[
+        int | None, typer.Option(min=0, help="How far apart a second-order pair may be.")
+    ] = None,
+    gate: Annotated[bool, typer.Option("--gate", help="A leak gives exit status 1.")] = False,
+) -> None:
+    """Test a trace file for leakage."""
+    studied = _study(file, out, samples, partial(assess_file, order=order, reach=reach))
+    raise typer.Exit(int(gate and studied.tvla is not None and studied.tvla.leaks))
+
+
+def cpa(
+    file: _File,
+    attack: Literal["aes", "binlwe"] = "aes",
+    public: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=HEX", help="Public data for the attack.")
+    ] = None,
+    out: _Out = None,
+    samples: _Samples = None,
+) -> None:
+    """Recover a key from a trace file, by correlation."""
+    values = dict(map(_named_bytes, public or ()))
+    _study(file, out, samples, partial(attack_file, name=attack, public=values))
+
+
+def _named_bytes(text: str) -> tuple[str, bytes]:
+    name, _, value = text.partition("=")
+    try:
+        return name, bytes.fromhex(plain_hex(value))
+    except ValueError as error:
+        raise InputError(f"--public {name} {error}.") from error
+
+
+def _study(
+    file: Path,
+    out: Path | None,
+    samples: tuple[int, int] | None,
+    work: Callable[[Path, TraceSet], Studied],
+) -> Studied:
+    if out:
+        require_empty(out)
+    traces = read_traces(file)
+    with terminal.progress(file.name, {"traces": traces.count}) as progress:
+        studied = work(file, narrowed(traces, samples, progress))
+    summary = FileSummary(
+        file=file.name, recovery=studied.recovery, tvla=studied.tvla, cpa=studied.cpa
+    )
+    terminal.say(f"{file.name}: a trace file, which does not say how it was made", "bold")
+    if summary.tvla:
+        print_tvla(summary.tvla)
+    if summary.cpa:
+        print_cpa(summary.cpa)
+    if out:
+        write_file_results(out, summary, studied.files)
+        terminal.say(f"Results: {out}")
+    if summary.recovery:
+        print_recovery(summary.recovery)
+    return studied

@@ -1,0 +1,72 @@
+"""The parts of `summary.json` that are about leakage."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+LeakKind = Literal["branch", "operand", "address", "power"]
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+
+class Leak(_Result):
+    """One instruction that shows the secret in one way."""
+
+    kind: LeakKind
+    function: str | None
+    file: str | None
+    line: int | None
+    source: str | None
+    address: int
+    text: str
+    count: int
+    """Of its steps in one run."""
+    first_step: int
+    seen: bool = True
+    """If not, the secret reaches it, but no two of the runs differed there."""
+    t: float | None = None
+    order: int | None = None
+    partner: int | None = None
+    """At the second order, the address of the other instruction of its strongest pair."""
+
+
+class OrderResult(_Result):
+    order: int
+    t: float
+    """The largest |t| that a sample reaches in both sets, with the same sign."""
+    sample: int
+    leaking: int
+    """How many samples pass the threshold."""
+
+
+class Tvla(_Result):
+    kind: Literal["timing", "power"]
+    leaks: bool
+    classes: tuple[str, str]
+    traces: int
+    samples: int
+    threshold: float
+    threshold_of_one_set: float
+    orders: list[OrderResult]
+    reach: int | None = None
+    cycles: list[dict[int, int]] | None = None
+    """For timing: how many runs of each class took each time."""
+    pairs: int | None = None
+    """For timing: how many pairs of runs were compared step by step."""
+    findings: list[Leak] = []
+    addresses: list[Leak] = []
+    """Accesses whose address depends on the secret. They fail no test."""
+    notes: list[str] = []
+
+
+class Cpa(_Result):
+    name: str
+    traces: int
+    samples: int
+    ranks: dict[int, float]
+    """By number of traces, log2 of the product of the ranks of the secret's parts."""
+    needed: int | None
+    """The fewest of those numbers from which every part has the first rank."""
+    notes: list[str] = []

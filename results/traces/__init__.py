@@ -1,0 +1,55 @@
+"""Trace files, by their suffix. Nothing here unpickles, as a pickle can run code."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from ...contracts.errors import InputError
+from ...contracts.leakage import Samples, TraceSet
+from . import chipwhisperer, npy, trs
+
+_FORMATS = {".npy": npy, ".trs": trs, ".cwp": chipwhisperer}
+
+
+def _format(path: Path) -> ModuleType:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path} is no trace file: its name must end in {', '.join(_FORMATS)}.")
+    return _FORMATS[path.suffix.lower()]
+
+
+def read_traces(path: Path) -> TraceSet:
+    found: TraceSet = _format(path).read(path)
+    if not found.count or not found.length:
+        raise InputError(f"{path} holds no samples.")
+    return found
+
+
+def require_new(path: Path) -> None:
+    """Traces may have cost hours at a bench, so none are written over."""
+    for taken in _format(path).places(path):
+        if taken.exists():
+            raise InputError(f"{taken} exists. Delete it, or choose another name for the traces.")
+
+
+@contextmanager
+def saving(traces: TraceSet, path: Path | None) -> Generator[TraceSet]:
+    """The same traces, which are written as they are read. The files appear at the end."""
+    if path is None:
+        yield traces
+        return
+
+    def blocks(add: Callable[[Samples], None]) -> Iterator[Samples]:
+        for block in traces.blocks:
+            add(block)
+            yield block
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".traces-", dir=path.parent) as scratch:
+        with _format(path).writer(Path(scratch, path.name), traces) as add:
+            yield replace(traces, blocks=blocks(add))
+        for written in sorted(Path(scratch).iterdir(), key=lambda each: each.name == path.name):
+            shutil.move(written, path.parent / written.name)

@@ -1,0 +1,37 @@
+"""`NAME.npy` has the traces, and files such as `NAME.input.npy` have what is known about them."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contracts.errors import InputError
+from ...contracts.leakage import Column, Samples, TraceSet
+from .arrays import blocks_of, byte_rows, shape_of_traces, trace_writer
+
+
+def _beside(path: Path) -> dict[Column, Path]:
+    return {name: path.with_suffix(f".{name}.npy") for name in get_args(Column)}
+
+
+def places(path: Path) -> list[Path]:
+    return [path, *_beside(path).values()]
+
+
+def read(path: Path) -> TraceSet:
+    count, length = shape_of_traces(path)
+    files = _beside(path)
+    columns: dict[Column, NDArray[np.uint8]] = {name: byte_rows(file) for name, file in files.items() if file.exists()}
+    for name, rows in columns.items():
+        if len(rows) != count:
+            raise InputError(f"{files[name]} has {len(rows):,} rows for {count:,} traces.")
+    return TraceSet(count, length, blocks_of(path, count, length), columns)
+
+
+def writer(path: Path, traces: TraceSet) -> AbstractContextManager[Callable[[Samples], None]]:
+    for name, rows in traces.columns.items():
+        np.save(_beside(path)[name], rows)
+    return trace_writer(path, traces.count)
