@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Self
 
 from ...contracts.errors import InputError
+from .include import with_includes
 from .schema import Campaign, Firmware
 from .spelling import suggestion
-from .toml_file import read_toml
+from .toml_file import validated
 
 _BUILTIN = Path(__file__).parent.parent / "builtin"
 
@@ -24,11 +25,12 @@ class CampaignFile:
 
 
 def _read(name: str, path: Path) -> CampaignFile:
-    return CampaignFile(name, path, read_toml(path, Campaign))
+    return CampaignFile(name, path, validated(path, Campaign, with_includes(path)))
 
 
 def builtin_names() -> list[str]:
-    paths = _BUILTIN.rglob("*.toml")
+    """A file whose name begins with an underscore is a part that others include."""
+    paths = _BUILTIN.rglob("[!_]*.toml")
     return sorted(path.relative_to(_BUILTIN).with_suffix("").as_posix() for path in paths)
 
 

@@ -105,6 +105,8 @@ class Campaign(Table):
     """A faultlab campaign."""
 
     description: str = ""
+    include: Names = []
+    """Files with more of this campaign's keys."""
     target: str
     """A built-in chip, or the path of a chip file."""
     seed: Annotated[int, Field(ge=0, le=MOST_SEED)] = 0

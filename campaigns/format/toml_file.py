@@ -15,7 +15,7 @@ from .spelling import suggestion
 MOST_BYTES = 4 << 20
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_PLAIN_KEYS = ("description", "target", "seed", "core")
+_PLAIN_KEYS = ("description", "include", "target", "seed", "core")
 _CHIP_KEYS = (*Target.model_fields, *Flash.model_fields)
 """A campaign's tables check their own keys."""
 _KINDS = {
@@ -33,24 +33,33 @@ _ALTERNATIVE = re.compile(r"int|literal\[.*")
 
 
 def read_toml(path: Path, model: type[_Model], **defaults: object) -> _Model:
+    return validated(path, model, defaults | parse_toml(path))
+
+
+def parse_toml(path: Path) -> dict[str, object]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(
                 f"{path.name} is larger than the limit of {MOST_BYTES >> 20} MiB."
                 ' A long input can be "random", or come from a set-up call or an input maker.'
             )
-        return model.model_validate(defaults | tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text, as TOML must be.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} has a number too long or lists too deep to read.") from error
+
+
+def validated(path: Path, model: type[_Model], keys: dict[str, object]) -> _Model:
+    try:
+        return model.model_validate(keys)
     except ValidationError as error:
         problems = (f"{path.name}: {_describe(details)}" for details in _causes(error))
         raise InputError("\n".join(problems)) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name} has a number too long or lists too deep to read.") from error
 
 
 def _causes(error: ValidationError) -> list[ErrorDetails]:

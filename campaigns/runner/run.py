@@ -122,7 +122,7 @@ class Run:
             progress(shard.start + share * len(shard))
 
     def _identity(self) -> dict[str, str]:
-        elsewhere_or_idle = {"description", "target", "seed", "firmware", "expect"}
+        elsewhere_or_idle = {"description", "include", "target", "seed", "firmware", "expect"}
         campaign = self.file.campaign.model_dump(exclude=elsewhere_or_idle, exclude_defaults=True)
         return {
             "campaign file": _digest(campaign),

@@ -1,0 +1,39 @@
+"""Joins a campaign file with the files that it includes."""
+
+from pathlib import Path
+from typing import cast
+
+from ...contracts.errors import InputError
+from .toml_file import parse_toml
+
+_Keys = dict[str, object]
+_JOINED = ("setup", "peripherals", "faults", "accepted")
+"""The arrays of tables. Any other list is one value: joined arguments would make another call."""
+
+
+def with_includes(path: Path) -> _Keys:
+    """The file's own keys come last, so its values replace those of the others."""
+    own = parse_toml(path)
+    listed = own.get("include", [])
+    keys: _Keys = {}
+    for name in cast(list[object], listed) if isinstance(listed, list) else [listed]:
+        if not isinstance(name, str):
+            raise InputError(f"{path.name}: include must list file names in quotes.")
+        part = parse_toml(path.parent / name)
+        if "include" in part:
+            raise InputError(f"{path.name}: the included {name} cannot include other files.")
+        keys = _merged(keys, part)
+    return _merged(keys, own)
+
+
+def _merged(earlier: _Keys, later: _Keys) -> _Keys:
+    keys = dict(earlier)
+    for key, value in later.items():
+        before = keys.get(key)
+        if isinstance(before, dict) and isinstance(value, dict):
+            keys[key] = _merged(cast(_Keys, before), cast(_Keys, value))
+        elif key in _JOINED and isinstance(before, list) and isinstance(value, list):
+            keys[key] = before + value
+        else:
+            keys[key] = value
+    return keys
