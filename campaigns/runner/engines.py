@@ -21,6 +21,8 @@ from .plan.plan import Plan
 
 _CHECK_EVERY = 32
 """Of the further lists that an oracle or an attack asks for. Each costs a fault-free run too."""
+_LANES_CHECKED = 8
+"""Copies of each checked trace, so that they are made in lanes as the others are."""
 
 
 def plain_executor(job: Job) -> Executor:
@@ -83,9 +85,10 @@ class Engines:
     def verify_power(
         self, stimuli: Sequence[Stimulus], watched: Sequence[Watched], probe: Probe
     ) -> None:
-        """Holds the quick way to a trace against the runs that `watch` has given."""
+        """Holds the quick ways to a trace against the runs that `watch` has given."""
         if self._judge:
-            compare_traces(self.meter.power(stimuli, probe), [cut(run, probe) for run in watched])
+            expected = [cut(run, probe) for run in watched] * _LANES_CHECKED
+            compare_traces(self.meter.power([*stimuli] * _LANES_CHECKED, probe), expected)
 
     def take_counts(self) -> Counter[str]:
         """What has happened since the last call."""

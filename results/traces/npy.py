@@ -24,7 +24,9 @@ def places(path: Path) -> list[Path]:
 def read(path: Path) -> TraceSet:
     count, length = shape_of_traces(path)
     files = _beside(path)
-    columns: dict[Column, NDArray[np.uint8]] = {name: byte_rows(file) for name, file in files.items() if file.exists()}
+    columns: dict[Column, NDArray[np.uint8]] = {
+        name: byte_rows(file) for name, file in files.items() if file.exists()
+    }
     for name, rows in columns.items():
         if len(rows) != count:
             raise InputError(f"{files[name]} has {len(rows):,} rows for {count:,} traces.")

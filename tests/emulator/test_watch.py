@@ -1,13 +1,16 @@
 """What each step shows: worked examples, and the engines against each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from faultlab.contracts.job import Contents
 from faultlab.contracts.leakage import Probe, Secret, Touch
 from faultlab.contracts.observations import End
 from tests.support.build import address_of, assemble, job_of, span_of, stimulus_of
 from tests.support.engines import FAST_TARGETS, emulators
-from tests.support.programs import random_program
+from tests.support.programs import programs_to_cover, random_program
 
 M0, M4, MEGA = "stm32f071", "stm32f303", "atmega1284p"
 SHARED = ["address", "touched", "weight", "distance", "cycles", "touch"]
@@ -41,7 +44,7 @@ def test_avr_step_sums_its_register_writes_and_bus_values(engine):
 @pytest.mark.parametrize("target", FAST_TARGETS)
 def test_engines_agree_on_every_step_and_window_of_random_programs(target):
     by_fast_engine = 0
-    for seed in range(24):
+    for seed in range(programs_to_cover(target)):
         image, job, stimuli = random_program(target, seed)
         fast, reference = emulators(job)
         found = fast.watch(stimuli[-1], [span_of(image, "in")])
@@ -54,7 +57,35 @@ def test_engines_agree_on_every_step_and_window_of_random_programs(target):
             own, other = fast.power(stimuli, probe), reference.power(stimuli, probe)
             assert np.array_equal(own.samples, other.samples), (seed, probe)
             assert np.array_equal(own.runs[["steps", "cycles"]], other.runs[["steps", "cycles"]])
-    assert by_fast_engine >= 12
+    assert by_fast_engine > programs_to_cover(target) / 2
+
+
+@pytest.mark.parametrize("target", FAST_TARGETS)
+def test_lanes_give_the_traces_of_runs_made_alone(target):
+    """The stimuli of a group differ in one input byte, so that some groups keep to one path."""
+    for seed in range(programs_to_cover(target)):
+        image, job, stimuli = random_program(target, seed)
+        job = replace(job, chip=replace(job.chip, devices=job.chip.devices[::2]))
+        fast, start = emulators(job)[0], span_of(image, "in").address
+        for place in range(0, 20, 2):
+            pieces = (Contents(start + place, bytes([7 * n])) for n in range(10))
+            group = [replace(stimuli[1], inputs=(*stimuli[1].inputs, each)) for each in pieces]
+            probe = Probe(("weight", "distance")[place % 4 // 2], None, seed, 3000)
+            found, expected = fast.power(group, probe), [fast.power([s], probe) for s in group]
+            assert found.samples.tolist() == [each.samples[0].tolist() for each in expected]
+            assert found.runs["cycles"].tolist() == [each.runs["cycles"][0] for each in expected]
+
+
+def test_lanes_load_and_store_at_addresses_of_their_own():
+    body = """ldr r0, =in; ldrb r1, [r0]; ldr r2, =work; strb r1, [r2, r1]; ldr r3, [r2, #4]
+        ldrb r3, [r0, r1]; adr r2, table; ldrb r3, [r2, r1]; bx lr; .ltorg
+        .balign 4; table: .byte 1, 3, 7, 15, 31, 63, 127, 255, 0, 9"""
+    image = assemble(M0, body)
+    stimuli = [stimulus_of(image, **{"in": bytes(range(n, n + 64))}) for n in range(10)]
+    found, expected = (
+        each.power(stimuli, Probe("distance", None, 0, 9)) for each in emulators(job_of(image))
+    )
+    assert np.array_equal(found.samples, expected.samples)
 
 
 def test_window_counts_from_its_site_and_is_zero_after_the_end():

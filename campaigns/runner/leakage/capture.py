@@ -14,8 +14,9 @@ from ..plan.plan import Plan
 from .draws import Draws
 from .window import frame
 
-_BLOCK_SAMPLES = 2**24
+_BLOCK_SAMPLES = 2**26
 _BLOCK_TRACES = 8, 512
+"""The fewest and the most. A power of two fills the vector lanes."""
 
 _NO_SILICON = (
     "The traces are simulated, from the Hamming {} of register writes and bus values with noise"
@@ -46,7 +47,8 @@ class Capture:
     def blocks(
         self, classes: NDArray[np.uint8], progress: Callable[[float], None]
     ) -> Iterator[Samples]:
-        size, first = int(np.clip(_BLOCK_SAMPLES // self.length, *_BLOCK_TRACES)), None
+        fitting = int(np.clip(_BLOCK_SAMPLES // self.length, *_BLOCK_TRACES))
+        size, first = 1 << fitting.bit_length() - 1, None
         self._taken = self._unaligned = 0
         for start in range(0, len(classes), size):
             draws = enumerate(classes[start : start + size].tolist(), start)

@@ -4,9 +4,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
 
-use super::power::{Window, trace};
+use super::lockstep::LANES;
+use super::power::traces;
 use super::secrecy::Secrecy;
 use super::steps::watch;
+use super::walk::Window;
 use crate::ending::Run;
 use crate::machine::Machine;
 use crate::python::Core;
@@ -46,10 +48,16 @@ fn power<'py>(
 ) -> PyResult<[Bound<'py, PyBytes>; 2]> {
     let (mut runs, (skip, length)) = (Vec::<Run>::new(), steps);
     let samples = PyBytes::new_with(py, size_of::<i16>() * length * starts.len(), |bytes| {
-        let rows = bytemuck::cast_slice_mut(bytes).par_chunks_exact_mut(length).zip(&starts);
-        let window = Window { site, skip };
-        let each = |(row, start)| trace(&machine(core, start), window, distance, budget, row);
-        runs = py.detach(|| core.threads.install(|| rows.map(each).collect()));
+        let threads = core.threads.current_num_threads();
+        let size = starts.len().div_ceil(starts.len().div_ceil(LANES).next_multiple_of(threads));
+        let size = size.max(LANES / 4);
+        let rows = bytemuck::cast_slice_mut(bytes).par_chunks_mut(size * length);
+        let each = |(samples, starts): (&mut [i16], &[Start])| {
+            let machines: Vec<_> = starts.iter().map(|start| machine(core, start)).collect();
+            traces(&machines, Window { site, skip, length }, distance, budget, samples)
+        };
+        let all = || rows.zip(starts.par_chunks(size)).flat_map_iter(each).collect();
+        runs = py.detach(|| core.threads.install(all));
         Ok(())
     })?;
     Ok([PyBytes::new(py, bytemuck::cast_slice(&runs)), samples])

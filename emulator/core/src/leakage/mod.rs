@@ -2,6 +2,8 @@
 
 pub mod binding;
 mod hamming;
+mod lockstep;
 mod power;
 mod secrecy;
 mod steps;
+mod walk;

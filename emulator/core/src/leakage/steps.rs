@@ -32,11 +32,11 @@ pub fn watch(mut machine: Machine, mut secrecy: Option<Secrecy>, budget: u64) ->
         let (at, cycles) = (machine.at, machine.cycles);
         let mut step = Step { address: at.pc, ..Step::default() };
         let ended = machine.step_watched(budget, |block, index, event| {
-            let mark = &block.marks[index];
-            let [weight, distance] = hamming.follow(mark, &event);
+            let flow = block.marks[index].flow;
+            let [weight, distance] = hamming.follow(flow, &event);
             step.weight += weight as u16;
             step.distance += distance as u16;
-            if let Some(address) = hamming.on_bus(mark, &event) {
+            if let Some(address) = hamming.on_bus(flow, &event) {
                 (step.touch, step.touched) = (ADDRESSES, step.touched.wrapping_add(address));
             } else if matches!(event.uop.op, Op::Div | Op::DivSigned) {
                 step.touch = OPERANDS;
