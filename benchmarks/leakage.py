@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from command import CASES, run_command
 
-TRACES = 4000
+TRACES = 10_000
 LEAST_SHARE, MOST_MEMORY = 0.2, 2 << 30
 WORKLOADS = [("stm32f071", 0), ("atmega1284p", 0), ("stm32f071", 1)]
 

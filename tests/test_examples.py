@@ -48,3 +48,11 @@ def test_one_campaign_finds_the_kem_comparison_at_each_level(tmp_path):
     for summary in found:
         assert {"differ", "replace_if"} <= functions_of(summary)
         assert (summary["engine"], summary["fallbacks"]) == ("fast", 0)
+
+
+def test_masks_hide_the_key_from_the_first_order_alone_and_not_if_they_are_zero(tmp_path):
+    orders = [
+        [each["leaking"] > 0 for each in summary["tvla"]["orders"]]
+        for summary in summaries("masked", tmp_path)
+    ]
+    assert orders == [[False], [False, True], [True]]

@@ -9,7 +9,7 @@ from ...contracts.leakage import Samples
 
 Values: TypeAlias = NDArray[np.float64]
 
-_TILE = 32_768
+_TILE = 2**18
 """So many values are worked on at a time, which fit a cache."""
 _ROUNDING = 1e-12
 

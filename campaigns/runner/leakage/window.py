@@ -33,7 +33,7 @@ def _frame(plan: Plan, place: str, table: Measured, watched: Watched) -> Framed:
     window, trace = table.window, np.ascontiguousarray(watched.steps["address"])
     site, entry, end = None, 0, len(trace)
     if window.function is not None:
-        path = Path(plan.image, trace, len(trace), returns=watched.run["end"] == End.RETURN)
+        path = Path(plan.image, trace, len(trace), returns=int(watched.run["end"]) == End.RETURN)
         copies = names.copies(plan.image, place, window.function)
         entries = sorted(
             (int(step), number)
@@ -47,10 +47,17 @@ def _frame(plan: Plan, place: str, table: Measured, watched: Watched) -> Framed:
             )
         entry, number = entries[window.call - 1]
         site, copy = (int(trace[entry]), int(path.visits[entry])), copies[number]
-        # An inlined copy has no return instruction, and the step after it stands for one.
-        returns = np.flatnonzero(path.returns(copy)[entry:]) + (copy.symbol is not None)
-        end = next((entry + int(steps) for steps in returns if steps), end)
+        end = next((entry + steps for steps in _lengths(path, copy, entry) if steps), end)
     first, last = window.steps or (0, end)
     if not len(addresses := trace[entry:end][first : last + 1]):
         raise InputError(f"{place} begins at step {first:,}, but has only {end - entry:,} steps.")
     return Framed(Probe(table.leakage, site, first, len(addresses)), entry + first, addresses)
+
+
+def _lengths(path: Path, copy: names.Copy, entry: int) -> list[int]:
+    """The steps from an entry to each place where no call of the copy is open."""
+    returns = path.returns(copy)[entry:]
+    if copy.symbol is None:  # It has no return instruction, and the step after it stands for one.
+        return np.flatnonzero(returns).tolist()
+    closed = np.cumsum(path.entries(copy)[entry:]) == np.cumsum(returns)
+    return (np.flatnonzero(closed) + 1).tolist()
