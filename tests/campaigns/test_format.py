@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from faultlab.campaigns.format import toml_file
+from faultlab.campaigns.format.include import with_includes
 from faultlab.emulator import executor
 from faultlab.emulator.image import elf
 from tests.support.build import CASES
@@ -65,8 +66,8 @@ def test_schema_accepts_our_campaigns_and_refuses_a_wrong_key(capsys):
     paths = [
         *CASES.glob("*.toml"),
         *ROOT.glob("examples/*/*.toml"),
-        *ROOT.glob("campaigns/builtin/**/*.toml"),
+        *ROOT.glob("campaigns/builtin/**/[!_]*.toml"),
     ]
     for path in paths:
-        validator.validate(tomllib.loads(path.read_text(encoding="utf-8")))
+        validator.validate(with_includes(path))
     assert not validator.is_valid(tomllib.loads(CLEAN.replace("outputs", "output")))
