@@ -65,7 +65,7 @@ def test_schema_accepts_our_campaigns_and_refuses_a_wrong_key(capsys):
     validator = jsonschema.Draft202012Validator(json.loads(command(capsys, "schema").out))
     paths = [
         *CASES.glob("*.toml"),
-        *ROOT.glob("examples/*/*.toml"),
+        *ROOT.glob("examples/*/[!_]*.toml"),
         *ROOT.glob("campaigns/builtin/**/[!_]*.toml"),
     ]
     for path in paths:
