@@ -32,5 +32,5 @@ system-packages:
 
 .venv/installed: pyproject.toml $(CORE_SOURCES) | system-packages
 	test -x $(BIN)/pip || python3 -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,cluster]'
 	touch $@

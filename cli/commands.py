@@ -80,6 +80,9 @@ def run(
     traces: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write power traces: .npy, .trs or .cwp.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the shards over a Dask cluster.")
+    ] = None,
 ) -> None:
     """Run campaigns.
 
@@ -88,7 +91,7 @@ def run(
     summaries: list[Summary] = []
     try:
         for prepared, folder in schedule(
-            campaigns, out, Options(target, engine, every, jobs, seed, traces), firmware
+            campaigns, out, Options(target, engine, every, jobs, seed, traces, scheduler), firmware
         ):
             with terminal.progress(prepared.file.name, prepared.work) as progress:
                 summary = prepared.execute(folder, progress)

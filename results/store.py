@@ -1,8 +1,5 @@
 """A results folder: a manifest, shards that appear whole or not at all, and a summary."""
 
-# pyarrow's stubs leave some parameters untyped.
-# pyright: reportUnknownMemberType=false
-
 import json
 import os
 from collections.abc import Generator, Iterator, Mapping
@@ -11,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ..contracts.errors import InputError
+from .seal import sealed, unsealed
 from .summary import FORMAT, FileSummary, Summary
 
 _MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
@@ -96,14 +93,21 @@ class Store:
     def _path(self, shard: range) -> Path:
         return self.folder / _SHARDS / f"{shard.start:012}.parquet"
 
+    def _place(self, shard: range) -> bytes:
+        return json.dumps(
+            [self.manifest.identity, shard.start, shard.stop], sort_keys=True
+        ).encode()
+
     def find(self, shard: range) -> pa.Table | None:
         """None if it is missing or damaged."""
         try:
-            with pq.ParquetFile(self._path(shard), page_checksum_verification=True) as file:
-                table = file.read()
-        except (OSError, ValueError, pa.ArrowException):
+            return unsealed(self._path(shard).read_bytes(), self._place(shard))
+        except FileNotFoundError:
             return None
-        return table if table.num_rows + counts_of(table).get("left_out", 0) == len(shard) else None
+
+    def lacking(self) -> list[range]:
+        """The shards that have no file."""
+        return [shard for shard in self.manifest.shards() if not self._path(shard).exists()]
 
     def add(self, shard: range, rows: pa.Table, counts: Mapping[str, int]) -> pa.Table:
         """Returns the rows as `find` would."""
@@ -115,12 +119,12 @@ class Store:
             }
         )
         with _appearing(self._path(shard)) as file:
-            pq.write_table(rows, file, compression="zstd", write_page_checksum=True)
+            file.write(sealed(rows, self._place(shard)))
         return rows
 
     def tables(self) -> Iterator[pa.Table]:
         """Shard by shard. An unfinished run is refused at once."""
-        stored = sum(len(shard) for shard in self.manifest.shards() if self._path(shard).exists())
+        stored = self.manifest.faults - sum(map(len, self.lacking()))
         if stored < self.manifest.faults:
             raise InputError(
                 f"{self.folder} has only {stored:,} of {self.manifest.faults:,} faults."
@@ -157,6 +161,11 @@ def _appearing(path: Path) -> Generator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path}: {error.strerror}. What is stored is sound, and the same command"
+            " goes on from there."
+        ) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -22,12 +22,15 @@ class Options:
     jobs: int | None = None
     seed: int | None = None
     traces: Path | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.engine is not None and self.engine not in ENGINES:
             raise InputError(
                 f'--engine "{self.engine}" is unknown.{suggestion(self.engine, ENGINES)}'
             )
+        if self.scheduler and self.engine == "reference":
+            raise InputError("--scheduler needs the fast engine, as workers may have no compiler.")
         bounds = {"every": (1, 2**32 - 1), "jobs": (1, _MOST_JOBS), "seed": (0, MOST_SEED)}
         for name, (least, most) in bounds.items():
             if (value := getattr(self, name)) is not None and not least <= value <= most:

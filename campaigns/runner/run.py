@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import json
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...results.traces import require_new
 from ..format.reader import CampaignFile
 from .attack import mount
 from .clean_run import explain
+from .cluster import Cluster, connected
 from .faults.redundant import Redundant
 from .leakage.study import Studied
 from .options import Options
@@ -39,6 +41,8 @@ class Run:
         self.file, self._every, self._traces = file, options.every, options.traces
         if self._traces:
             _require_traces(file, self._traces)
+        self._scheduler = options.scheduler
+        self._cluster: Cluster | None = None
         self._running: tuple[range, Progress] | None = None
         self._findings_are: FindingsAre = (
             "exploitable" if file.campaign.decides_exploitable else "corrupted"
@@ -69,7 +73,11 @@ class Run:
     def execute(self, folder: Path, progress: Progress = lambda _: None) -> Summary:
         """Runs the shards that `folder` lacks."""
         try:
-            with Store.claim(folder, self.manifest) as store:
+            with (
+                connected(self._scheduler) if self._scheduler else nullcontext() as client,
+                Store.claim(folder, self.manifest) as store,
+            ):
+                self._cluster = client and Cluster(client, self._ready, store.lacking())
                 tally = self._sweep(store, progress)
                 recovery = mount(self._ready.plan, self._ready.engines, self._ready.faults)
                 studied = self._study(store, progress)
@@ -106,7 +114,10 @@ class Run:
         plan, engines, faults = self._ready.plan, self._ready.engines, self._ready.faults
         batch = faults.batch(np.arange(shard.start, shard.stop))
         engines.take_counts()
-        found = engines.executor.run(batch.faults, plan.stimuli)
+        if self._cluster:
+            found = self._cluster.observe(shard, batch.faults)
+        else:
+            found = engines.executor.run(batch.faults, plan.stimuli)
         self._running = None
         outcomes = self._ready.judge.outcomes(batch.faults, found)
         engines.verify(batch.faults, plan.stimuli, found, outcomes == Outcome.EXPLOITABLE)

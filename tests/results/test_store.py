@@ -1,10 +1,13 @@
 """A results folder is resumed or refused, and never half used."""
 
+import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
 from faultlab import api
 from faultlab.campaigns.runner import run
+from faultlab.results.seal import sealed, unsealed
+from faultlab.results.store import Store
 from tests.support.build import CASES
 from tests.support.campaigns import command, edited_case, read_summary
 
@@ -47,6 +50,21 @@ def test_damaged_shard_is_not_exported_and_is_run_again(tmp_path, capsys):
     assert "is damaged" in command(capsys, "export", "out", "--csv", "rows.csv").err
     assert not (tmp_path / "rows.csv").exists()
     assert api.run(PIN, out="out").table().to_pylist() == whole.to_pylist()
+
+
+def test_every_byte_of_a_shard_is_checked_and_so_is_its_place(tmp_path):
+    api.run(PIN, out="out"), api.run(PIN, out="other", seed=1)
+    store, (first, second, *_) = Store.open(tmp_path / "out"), sorted(tmp_path.glob("out/shards/*"))
+    sound, foreign = first.read_bytes(), (tmp_path / "other/shards" / first.name).read_bytes()
+    rows = store.find(range(10))
+    assert rows.to_pylist() == pq.read_table(first).to_pylist()
+    for damaged in (b"", sound[:-1], second.read_bytes(), foreign):
+        first.write_bytes(damaged)
+        assert store.find(range(10)) is None
+    file = sealed(rows, b"here")
+    assert unsealed(file, b"here").equals(rows)
+    for at, byte in enumerate(file):
+        assert unsealed(file[:at] + bytes([byte ^ 1]) + file[at + 1 :], b"here") is None
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,39 @@
+"""A shard's checksum. It lies in the Parquet footer, and covers every other byte of the file.
+
+Parquet's own checksums leave out the footer and the page headers, and would pass a sound shard of
+another run.
+"""
+
+# pyarrow's stubs leave some parameters untyped.
+# pyright: reportUnknownMemberType=false
+
+import hashlib
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+_KEY, _MARK, _DIGITS = "faultlab.seal", b"sha256:", 64
+
+
+def _with_checksum(file: bytes, place: bytes) -> bytes:
+    before, mark, rest = file.rpartition(_MARK)
+    checksum = hashlib.sha256(place + before + rest[_DIGITS:]).hexdigest()
+    return before + mark + checksum.encode() + rest[_DIGITS:]
+
+
+def sealed(rows: pa.Table, place: bytes) -> bytes:
+    """`place` tells the run and the shard from all others."""
+    file = pa.BufferOutputStream()
+    with pq.ParquetWriter(file, rows.schema, compression="zstd") as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({_KEY: _MARK.decode() + "0" * _DIGITS})
+    return _with_checksum(file.getvalue().to_pybytes(), place)
+
+
+def unsealed(file: bytes, place: bytes) -> pa.Table | None:
+    """None if it is damaged, or belongs elsewhere."""
+    if file != _with_checksum(file, place):
+        return None
+    table = pq.ParquetFile(pa.BufferReader(file)).read()
+    metadata = (table.schema.metadata or {}).items()
+    return table.replace_schema_metadata({k: v for k, v in metadata if k != _KEY.encode()})

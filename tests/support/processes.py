@@ -1,0 +1,54 @@
+"""Runs the command in a process of its own, on a campaign of many small shards."""
+
+import subprocess
+import sys
+import time
+
+from .campaigns import edited_case
+
+SHARDS = 40
+_PROGRAM = """
+from faultlab.campaigns.runner import run
+from faultlab.cli.main import main
+run._SHARD_FAULTS["fast"] = 100
+main()
+"""
+
+
+def sharded_campaign(folder):
+    """Some of its faults need the reference engine."""
+    faults = 'model = "flip"\ninstruction = true\nregister = "all"\nsample = 4000'
+    return edited_case(folder, "pin-stm32f303", ('model = "skip"', faults))
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-c", _PROGRAM, *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def finish(process):
+    error = process.communicate(timeout=600)[1]
+    return process.returncode, error
+
+
+def shards(folder):
+    """Each with what changes if it is written again."""
+    return {
+        p.name: (p.stat().st_ino, p.stat().st_mtime_ns) for p in folder.glob("shards/*.parquet")
+    }
+
+
+def wait_for(condition, process):
+    for _ in range(60_000):
+        if condition():
+            return
+        assert process.poll() is None, process.args
+        time.sleep(0.005)
+    raise TimeoutError
+
+
+def stored(folder):
+    files = [folder / "summary.json", *folder.glob("shards/*.parquet")]
+    return {path.name: path.read_bytes() for path in files}
