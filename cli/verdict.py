@@ -2,7 +2,8 @@
 
 from pathlib import Path, PurePosixPath
 
-from ..results.summary import Acceptance, Finding, Recovery, Summary
+from ..results import wording
+from ..results.summary import Acceptance, Finding, Recovery, Stages, Summary
 from .leakage import print_cpa, print_leaks, print_tvla
 from .terminal import counted, say
 
@@ -48,9 +49,14 @@ def print_summary(summary: Summary, folder: Path) -> None:
 
 
 def _print_verdict(summary: Summary) -> None:
-    found = summary.outcomes[summary.findings_are]
+    found, stages = summary.outcomes[summary.findings_are], summary.stages
     share = f"{found:,} of {counted(summary.faults, 'fault')}"
-    if summary.recovery and summary.recovery.value:
+    basis = f", judged on {counted(stages.stimuli, 'stimulus', 'stimuli')}" if stages else ""
+    if fired := "; ".join(summary.broken_with_no_fault):
+        say(f"Verdict: BROKEN WITH NO FAULT, by {fired}.", "bold red")
+        if stages:
+            say(f"Exploitable by the probes that stay quiet: {share}{basis}.", "bold")
+    elif summary.recovery and summary.recovery.value:
         say("Verdict: BROKEN. The attack recovered the secret.", "bold red")
     elif not summary.coverage.possible:
         say("Verdict: none. The attack failed, and the campaign has no faults.", "bold yellow")
@@ -60,9 +66,13 @@ def _print_verdict(summary: Summary) -> None:
             "bold yellow",
         )
     elif found:
-        say(f"Verdict: EXPLOITABLE, by {share}.", "bold red")
+        say(f"Verdict: EXPLOITABLE, by {share}{basis}.", "bold red")
+    elif stages and stages.undecided:
+        undecided = counted(stages.undecided, "suspect")
+        say(f"Verdict: UNDECIDED. The budget ran out with {undecided} left{basis}.", "bold yellow")
     else:
-        say(f"Verdict: no exploitable fault among the {summary.faults:,} tried.", "bold green")
+        tried = f"{summary.faults:,} tried{basis}"
+        say(f"Verdict: no exploitable fault among the {tried}.", "bold green")
 
 
 def _print_coverage(summary: Summary) -> None:
@@ -70,13 +80,23 @@ def _print_coverage(summary: Summary) -> None:
     starts = ", ".join(coverage.stimuli)
     stimuli = f"{counted(len(coverage.stimuli), 'stimulus', 'stimuli')} (start: {starts})"
     say(f"Coverage: {summary.faults:,} of {coverage.possible:,} possible faults, on {stimuli}.")
+    if summary.stages:
+        _print_stages(summary.stages)
     if coverage.left_out:
         left_out = counted(coverage.left_out, "combination")
         say(f"Left out: {left_out} in which one fault is enough alone, or never strikes.")
     if summary.faults + coverage.left_out < coverage.possible:
         say("These faults are a sample, not a proof.", "yellow")
     if coverage.random_values:
-        say("Each random fault tried one value: a sample, not a proof.", "yellow")
+        values = "one value on each tape" if summary.stages else "one value"
+        say(f"Each random fault tried {values}: a sample, not a proof.", "yellow")
+
+
+def _print_stages(stages: Stages) -> None:
+    say(wording.stages(stages), "yellow" if stages.undecided else "")
+    if stages.exploitable:
+        probes = "; ".join(f"{count:,} by {name}" for name, count in stages.exploitable.items())
+        say(f"Exploitable, which is not the same as recovered: {probes}.")
 
 
 def _print_findings(summary: Summary) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from .leakage import Tvla
-from .summary import Acceptance, Finding, Recovery
+from .summary import Acceptance, Finding, Recovery, Stages
 
 
 def source_name(finding: Finding) -> str | None:
@@ -63,3 +63,13 @@ def broken_by_leakage(leaks: bool | None, tvla: Tvla | None) -> list[str]:
     if tvla is None or leaks in (None, tvla.leaks):
         return []
     return [f"the {tvla.kind} test was expected to find {'a' if leaks else 'no'} leak"]
+
+
+def unproven(maxima: Mapping[str, int], fired: Sequence[str], stages: Stages | None) -> list[str]:
+    """Why no limit on exploitable faults can be met, whatever their count."""
+    broken: list[str] = []
+    if "exploitable" in maxima and fired:
+        broken.append(f"exploitable: broken with no fault, by {'; '.join(fired)}")
+    if "exploitable" in maxima and stages and stages.undecided:
+        broken.append(f"exploitable: {stages.undecided:,} undecided, and not known to be safe")
+    return broken

@@ -19,6 +19,7 @@ _COLUMNS: dict[str, pa.DataType] = {
     "value": pa.uint64(),
     "later": _WORD,
     "outcome": _WORD,
+    "oracle": _WORD,
     "end": _WORD,
     "cause": _WORD,
     "stimulus": _WORD,

@@ -31,6 +31,25 @@ class Coverage(BaseModel):
     """Whether some faults write a random value, which is one of many."""
 
 
+class Stages(BaseModel):
+    """The work of an oracle that screens every fault, and tests only the suspects in full."""
+
+    stimuli: int
+    """The oracle's own that some fault has run on, from all starts."""
+    screening_runs: int
+    testing_runs: int
+    budget: int | None
+    """The most `testing_runs`."""
+    only_screened: int
+    """Faults that changed nothing on any screen."""
+    tested: int
+    """Suspects that have passed the full test."""
+    undecided: int
+    """Suspects whose full test was cut short."""
+    exploitable: dict[str, int]
+    """By the first probe that fired."""
+
+
 class FaultedInstruction(BaseModel):
     address: int
     text: str
@@ -84,6 +103,9 @@ class Summary(BaseModel):
     golden: Golden
     faults: int
     coverage: Coverage
+    stages: Stages | None = None
+    broken_with_no_fault: list[str] = []
+    """The oracle's probes that fire with no fault. They are one finding, and judged no fault."""
     cross_checked: int
     fallbacks: int
     """Faults that the reference engine ran, for an instruction that the fast one lacks."""

@@ -27,6 +27,8 @@ class Tally:
         self.findings_are: FindingsAre = findings_are
         self.outcomes = Counter({outcome.name.lower(): 0 for outcome in Outcome})
         self.counts = Counter[str]()
+        self.oracle = Counter[str]()
+        """How many faults have each word in that column."""
         self._groups: defaultdict[_Line, defaultdict[int, list[dict[str, Any]]]] = defaultdict(
             lambda: defaultdict(list)
         )
@@ -35,6 +37,7 @@ class Tally:
         self.counts.update(counts_of(shard))
         for row in shard.group_by("outcome").aggregate([("step", "count")]).to_pylist():
             self.outcomes[row["outcome"]] += row["step_count"]
+        self.oracle.update(shard["oracle"].drop_null().to_pylist())
         found = shard.select([*_KEYS, "step", "outcome"]).filter(
             pc.field("outcome") == self.findings_are
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .gate import acceptance_of
 from .leakage import Leak, Tvla
-from .summary import Acceptance, Finding, Summary
+from .summary import Acceptance, Finding, Stages, Summary
 
 _LEAKS = {
     "branch": "the secret decides this branch",
@@ -103,6 +103,17 @@ def coverage(summary: Summary) -> str:
     parts: list[str] = []
     if possible := summary.coverage.possible:
         parts.append(f"{summary.faults:,} of {possible:,} possible faults were tried.")
+    if summary.stages:
+        parts.append(stages(summary.stages))
     if tvla := summary.tvla:
         parts += [f"The {tvla.kind} test took {tvla.traces:,} traces.", *tvla.notes]
     return printable(" ".join([*parts, *summary.notes]))
+
+
+def stages(work: Stages) -> str:
+    budget = f", of a budget of {work.budget:,}" if work.budget else ""
+    return (
+        f"Oracle: {work.only_screened:,} only screened, {work.tested:,} passed the full test,"
+        f" {work.undecided:,} undecided. On {work.stimuli:,} stimuli it made"
+        f" {work.screening_runs:,} runs to screen and {work.testing_runs:,} to test{budget}."
+    )

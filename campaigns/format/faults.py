@@ -15,6 +15,7 @@ class FaultSet(Table):
     model: Literal["skip", "invert", "zero", "ones", "random", "flip"]
     registers: Names = Field(default=[], alias="register")
     variables: Names = Field(default=[], alias="variable")
+    """The name "all" stands for each one with a fixed place in RAM."""
     destination: bool = False
     """Strike what each instruction has just written."""
     instruction: bool = False
@@ -24,8 +25,8 @@ class FaultSet(Table):
     """How many consecutive instructions a skip passes over."""
     permanent: bool = False
 
-    at: Code | None = None
-    """Each entry to this function."""
+    at: Annotated[list[Code], Field(min_length=1), one_or_more(Code)] | None = None
+    """Each entry to these functions."""
     return_of: Code | None = None
     within: str | None = None
     address: Annotated[list[Address], Field(min_length=1), one_or_more(Address)] | None = None

@@ -71,12 +71,22 @@ class Oracle(Table):
     """The same, for the firmware's own alarm."""
     finished: bool = False
     """Whether only runs that finish can be exploitable."""
+    name: str | None = None
+    """A built-in oracle."""
+    budget: Positive | None = None
+    """The most runs for its full tests. The default is no limit."""
     python: str | None = None
     """An oracle: FILE.py:FUNCTION."""
     control: dict[str, Input] | None = None
     """Inputs with which the run must be exploitable with no fault."""
     control_arguments: list[Argument] | None = None
     """The call's arguments for that run."""
+
+    @model_validator(mode="after")
+    def _can_spend_its_budget(self) -> Self:
+        if self.budget and self.name is None:
+            raise ValueError('has a "budget", which is for a built-in oracle: it needs "name"')
+        return self
 
     @property
     def has_control(self) -> bool:

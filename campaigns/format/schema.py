@@ -128,7 +128,7 @@ class Campaign(Table):
 
     @property
     def decides_exploitable(self) -> bool:
-        judged = self.oracle.exploitable or self.oracle.python
+        judged = self.oracle.exploitable or self.oracle.python or self.oracle.name
         return bool(judged) or "exploitable" in self.call.ends.values()
 
     @model_validator(mode="after")

@@ -31,9 +31,11 @@ class Prepared:
 
 def prepare(file: CampaignFile, options: Options, report: Callable[[float], None]) -> Prepared:
     plan, engines, judge = _start(file, options, report)
-    if starts := judge.exploitable_with_no_fault():
+    if any(judge.fires) and "exploitable" not in file.campaign.expect.maxima:
+        # A gate fails on this finding instead. Any other campaign would end with status 0.
+        start = plan.stimuli[judge.fires.index(True)].start
         raise InputError(
-            f"the run is exploitable with no fault, from the {starts[0]} start, so every fault"
+            f"the run is exploitable with no fault, from the {start} start, so every fault"
             " would be. Give inputs that the firmware should refuse, or correct the oracle."
         )
     if file.campaign.oracle.has_control:
@@ -73,12 +75,10 @@ def _require_control_to_fire(file: CampaignFile, options: Options) -> Judge:
         "call": campaign.call.model_copy(update={"arguments": arguments, "budget": None}),
     }
     try:
-        plan, _, judge = _start(
-            replace(file, campaign=campaign.model_copy(update=changes)), options
-        )
+        _, _, judge = _start(replace(file, campaign=campaign.model_copy(update=changes)), options)
     except InputError as error:
         raise InputError(f"[oracle] control: {error}") from error
-    if len(judge.exploitable_with_no_fault()) < len(plan.stimuli):
+    if not all(judge.fires):
         raise InputError(
             "[oracle] control does not fire the oracle with no fault, so a clean verdict would mean"
             " nothing. Correct the oracle or the control."

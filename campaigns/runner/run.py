@@ -108,13 +108,17 @@ class Run:
         engines.take_counts()
         found = engines.executor.run(batch.faults, plan.stimuli)
         self._running = None
-        outcomes = self._ready.judge.outcomes(batch.faults, found)
+        judge, budget = self._ready.judge, plan.campaign.oracle.budget
+        examined = judge.examine(batch.faults, found, budget and budget * len(shard) // len(faults))
+        outcomes = judge.outcomes(batch.faults, found, examined)
         engines.verify(batch.faults, plan.stimuli, found, outcomes == Outcome.EXPLOITABLE)
-        rows = make_table(plan, faults.actions, batch, found, outcomes)
+        rows = make_table(plan, faults.actions, batch, found, outcomes, examined)
         if faults.order > 1:
             redundant.learn(batch, outcomes.min(axis=1) == Outcome[self._findings_are.upper()])
             rows = rows.filter(pa.array(~redundant.among(batch, found, outcomes.argmin(axis=1))))
-        return store.add(shard, rows, engines.take_counts())
+        counts = engines.take_counts()
+        counts.update(examined.counts if examined else {})
+        return store.add(shard, rows, counts)
 
     def _report(self, share: float) -> None:
         if self._running:

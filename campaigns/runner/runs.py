@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contracts.faults import Faults
+from ...contracts.faults import Effect, Faults
 from ...contracts.job import Stimulus
 from ...contracts.observations import End
 from .engines import Engines
+from .faults.hashing import hashed
 from .plan.plan import Plan
 
 
@@ -61,7 +62,7 @@ class StimulusRuns:
         stimulus = replace(stimulus, tape=tape or stimulus.tape)
         chosen = slice(None) if only is None else only
         faults = None if self.faults is None else self.faults[chosen]
-        found = self.engines.run_further(faults, stimulus)
+        found = self.engines.run_further(_on_tape(faults, stimulus.tape), stimulus)
         rows = chosen if faults is None else slice(None)
         return replace(
             self,
@@ -70,3 +71,12 @@ class StimulusRuns:
             records=found.runs[rows, 0],
             outputs=found.outputs[rows, 0],
         )
+
+
+def _on_tape(faults: Faults | None, tape: int) -> Faults | None:
+    """A random strike writes another value on each tape. One that was kept would look stuck."""
+    if faults is None or not tape:
+        return faults
+    faults, random = faults.copy(), faults["effect"] == Effect.RANDOM
+    faults["noise"][random] = hashed(faults["noise"][random], tape % 2**64)
+    return faults

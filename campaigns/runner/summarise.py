@@ -6,7 +6,8 @@ from ...contracts.faults import Effect
 from ...contracts.observations import Observations
 from ...emulator.image.cores import CORES
 from ...emulator.image.disassembly import disassemble
-from ...results.gate import acceptances, broken_by_leakage, broken_expectations
+from ...results.gate import acceptances, broken_by_leakage, broken_expectations, unproven
+from ...results.stages import stages_of
 from ...results.summary import Coverage, Golden, Recovery, Summary
 from ...results.tally import Tally
 from ..format.reader import CampaignFile
@@ -27,6 +28,8 @@ def summarise(
 ) -> Summary:
     plan, faults = ready.plan, ready.faults
     expect, recovery = file.campaign.expect, recovery or studied.recovery
+    oracle, fired = file.campaign.oracle, ready.judge.broken_with_no_fault
+    stages = stages_of(tally.counts, tally.oracle, oracle.budget) if oracle.name else None
     findings = tally.findings(partial(disassemble, plan.image), Sources(file.path.parent).text)
     accepted = acceptances(((a.function, a.count, a.reason) for a in expect.accepted), findings)
     excused: dict[str, int] = {tally.findings_are: sum(min(a.count, a.found) for a in accepted)}
@@ -45,6 +48,8 @@ def summarise(
             stimuli=[stimulus.start for stimulus in plan.stimuli],
             random_values=any(action.effect == Effect.RANDOM for action in faults.actions),
         ),
+        stages=stages,
+        broken_with_no_fault=fired,
         cross_checked=tally.counts["cross_checked"] + studied.cross_checked,
         fallbacks=tally.counts["fallbacks"],
         outcomes=tally.outcomes,
@@ -55,9 +60,8 @@ def summarise(
         tvla=studied.tvla,
         cpa=studied.cpa,
         expectations=len(expect.model_fields_set - {"accepted"}),
-        broken=broken_expectations(
-            expect.maxima, expect.recovered, tally.outcomes, recovery, excused
-        )
+        broken=unproven(expect.maxima, fired, stages)
+        + broken_expectations(expect.maxima, expect.recovered, tally.outcomes, recovery, excused)
         + broken_by_leakage(expect.leaks, studied.tvla),
         notes=[
             *faults.notes,

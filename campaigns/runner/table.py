@@ -18,6 +18,7 @@ from .faults.effects import Action
 from .faults.fault_list import Batch
 from .plan import names
 from .plan.plan import Plan
+from .staged import Examined
 
 _Indices = NDArray[np.integer[Any]]
 
@@ -36,6 +37,7 @@ def make_table(
     batch: Batch,
     observations: Observations,
     outcomes: NDArray[np.uint8],
+    examined: Examined | None = None,
 ) -> pa.Table:
     gravest = np.arange(len(outcomes)), np.argmin(outcomes, axis=1)
     runs, outputs, strikes = (
@@ -56,6 +58,7 @@ def make_table(
         "value": _values(strikes),
         "later": _later(actions, batch, observations.landings[gravest]),
         "outcome": _words([outcome.name.lower() for outcome in Outcome], outcomes[gravest]),
+        "oracle": examined.words if examined else _words([None], np.zeros_like(first)),
         **_endings(plan, runs),
         "stimulus": _words([stimulus.start for stimulus in plan.stimuli], gravest[1]),
         "steps": runs["steps"],

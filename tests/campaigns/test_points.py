@@ -47,6 +47,21 @@ def test_visit_picks_one_entry_from_either_end(visit, seen, tmp_path):
     assert [row["output.seen"].hex() for row in rows_of(campaign(tmp_path, faults))] == [seen]
 
 
+def test_at_takes_several_functions_and_counts_their_entries_together(tmp_path):
+    faults = 'model = "zero"\nvariable = "seen"\nat = ["drain", "look"]\nvisit = [3, 4]'
+    rows = rows_of(campaign(tmp_path, faults))
+    assert [(row["function"], row["output.seen"].hex()) for row in rows] == [
+        ("look", "0000f2"),
+        ("drain", "000000"),
+    ]
+
+
+def test_all_is_each_variable_in_ram(tmp_path):
+    rows = rows_of(campaign(tmp_path, 'model = "zero"\nvariable = "all"\nat = "drain"'))
+    widths = {row["target"]: row["width"] for row in rows}
+    assert widths == {"left": 8, "seen": 24, "value": 96}
+
+
 def test_a_loop_at_the_first_instruction_is_no_entry_but_a_recursive_call_is(tmp_path):
     source = """char out;
         __attribute__((naked)) void spin(int n) { asm("1: sub r0, #1; bne 1b; bx lr"); }

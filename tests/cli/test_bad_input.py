@@ -46,6 +46,8 @@ EDITS = [
     ('"31323934"', '"3132393g"', 'but has "g"'),
     ('"31323934"', "31323934", "in quotes"),
     ('"31323934"', '"31323334"', "exploitable with no fault"),
+    (ORACLE, '[oracle]\nname = "binlwe/plain/keygn"', 'Did you mean "binlwe/plain/keygen"?'),
+    (ORACLE, ORACLE + "\nbudget = 1000", 'it needs "name"'),
     ('granted = "01"', 'granted = "0100"', "can never match: its length is 2 bytes"),
     ('granted = "01"', 'grantd = "01"', 'not among [call] outputs. Did you mean "granted"?'),
     ('{ granted = "01" }', "{}", "is empty"),

@@ -107,14 +107,29 @@ class Effects:
             for action in self._on_register(Space.REGISTER, number, "")
         ]
         for name in faults.variables:
-            if isinstance(parts := variables.look_up(self._image, place, name), Variable):
-                address, size = variables.in_ram(self._image, place, name).span
-                found += self._on_bytes(
-                    replace(self._plain, space=Space.MEMORY, location=address, target=name), size
-                )
+            if name == "all" and name not in self._image.symbols.variables:
+                found += [a for each in self._all_variables(place) for a in self._on_variable(each)]
+            elif isinstance(parts := variables.look_up(self._image, place, name), Variable):
+                found += self._on_variable(variables.in_ram(self._image, place, name))
             else:
                 self.locals[name] = parts
         return tuple(dict.fromkeys(found))
+
+    def _all_variables(self, place: str) -> list[Variable]:
+        found = [
+            Variable(name, span)
+            for name, spans in sorted(self._image.symbols.variables.items())
+            for span in spans
+            if span.size and self._image.in_ram(span)
+        ]
+        if not found:
+            raise InputError(f'{place} "all" is empty: {self._image.name} names none in RAM.')
+        return found
+
+    def _on_variable(self, variable: Variable) -> Iterator[Action]:
+        name, (address, size) = variable
+        action = replace(self._plain, space=Space.MEMORY, location=address, target=name)
+        return self._on_bytes(action, size)
 
     def _register_numbers(self, name: str) -> range | list[int]:
         core, place = self._core, f'{self._place} register "{name}"'

@@ -1,7 +1,6 @@
 """The sites that a campaign's points select."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -108,11 +107,12 @@ class SiteFinder:
 
     def _at_points(self, place: str, faults: FaultSet, path: Path) -> Mask:
         image, chosen = self._plan.image, np.ones(len(path.trace), np.bool_)
-        for key, select in (("at", path.entries), ("return_of", partial(self._returns, path))):
-            if (name := getattr(faults, key)) is not None:
-                chosen &= np.any(
-                    [select(copy) for copy in names.copies(image, f"{place} {key}", name)], axis=0
-                )
+        if faults.at is not None:
+            copies = [c for name in faults.at for c in names.copies(image, f"{place} at", name)]
+            chosen &= np.any([path.entries(copy) for copy in copies], axis=0)
+        if faults.return_of is not None:
+            copies = names.copies(image, f"{place} return_of", faults.return_of)
+            chosen &= np.any([self._returns(path, copy) for copy in copies], axis=0)
         if faults.within is not None:
             copies = names.copies(image, f"{place} within", faults.within)
             if not (ranges := [span for copy in copies for span in copy.ranges if span.size]):

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....analysis.oracles import output
+from ....analysis.oracles.builtin import ORACLES
+from ....analysis.oracles.probes import StagedOracle
 from ....contracts.errors import InputError
 from ....contracts.roles import RETURN, Oracle, Runs
 from ....emulator.image.elf import Image
 from ...format import oracle as form
+from ...format.spelling import suggestion
 from . import variables
 from .outputs import Outputs
 from .plugins import Plugins
@@ -29,6 +32,16 @@ def resolve_oracles(
         output.all_of([*required, output.any_of(exploitable)]) if exploitable else None,
         output.any_of(detected) if detected else None,
     )
+
+
+def staged_oracle(outputs: Outputs, table: form.Oracle) -> StagedOracle | None:
+    if (name := table.name) is None:
+        return None
+    if name not in ORACLES:
+        raise InputError(f'[oracle] name "{name}" is unknown.{suggestion(name, ORACLES)}')
+    for needed in ORACLES[name].outputs:
+        outputs.find(f'[oracle] name "{name}": its output', needed)
+    return ORACLES[name]
 
 
 def _checked(judge: Callable[[Runs], object]) -> Oracle:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....analysis.attacks import ATTACKS
+from ....analysis.oracles.probes import StagedOracle
 from ....contracts.errors import InputError
 from ....contracts.job import NO_REGISTERS, Contents, Job, Stimulus
 from ....contracts.roles import RETURN, Attack, Executor, Oracle
@@ -17,7 +18,7 @@ from . import calls, variables
 from .ends import refuse_ends_that_nothing_calls, resolve_ends
 from .image import find_target, load_image
 from .inputs import Inputs, check_length
-from .oracles import resolve_oracles
+from .oracles import resolve_oracles, staged_oracle
 from .outputs import Outputs
 from .plugins import Plugins
 from .stubs import Stubs, resolve_stubs
@@ -39,6 +40,10 @@ class Plan:
     other_files: str
     """A hash of the chip and of the user's Python."""
     inputs: Inputs
+
+    @property
+    def staged(self) -> StagedOracle | None:
+        return staged_oracle(self.outputs, self.campaign.oracle)
 
     def read(self, executor: Executor, stimulus: Stimulus, place: str, name: str) -> bytes:
         """A variable as the call finds it."""

@@ -1,0 +1,15 @@
+"""The oracles that `[oracle] name` can choose."""
+
+from .binlwe import decrypt, encrypt, keygen
+from .binlwe.variants import VARIANTS
+from .probes import StagedOracle
+
+ORACLES: dict[str, StagedOracle] = {
+    f"binlwe/{name}/{operation}": oracle
+    for name, variant in VARIANTS.items()
+    for operation, oracle in (
+        ("keygen", keygen.ORACLE),
+        ("encrypt", encrypt.oracle(variant)),
+        ("decrypt", decrypt.oracle(variant)),
+    )
+}

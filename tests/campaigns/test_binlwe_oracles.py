@@ -1,0 +1,124 @@
+"""The built-in oracles, on faults whose effect follows from the scheme's equations."""
+
+from pathlib import Path
+
+import pytest
+
+from faultlab import targets
+from faultlab.analysis.oracles.binlwe.decrypt import CHOSEN, SHIFTED, VALID
+from faultlab.analysis.oracles.binlwe.policy import LOST_NOISE, STUCK_VALUES
+from faultlab.firmware import build
+from faultlab.results.stages import SCREENED, TESTED
+from tests.support.oracles import CHIP, judged_as, strike
+
+
+def test_plain_keygen(tmp_path):
+    expected = {
+        strike("r1", "poly_multiply"): LOST_NOISE,
+        strike("sk", "poly_multiply"): LOST_NOISE,
+        strike("r1[0:8]", "poly_multiply"): STUCK_VALUES,
+        strike("sk[0:8]", "poly_multiply"): STUCK_VALUES,
+        strike("coins[32:64]", "keygen"): LOST_NOISE,
+        strike("r1[0:7]", "poly_multiply"): TESTED,  # 56 coefficients are not enough
+        strike("r1", "poly_multiply", model="random"): TESTED,
+        strike("pk", "poly_negate", model="random"): TESTED,
+        strike("w", "keygen", model="random"): SCREENED,
+    }
+    summary = judged_as(tmp_path, "plain", "keygen", expected)
+    assert summary["broken_with_no_fault"] == []
+    assert summary["stages"]["exploitable"] == {LOST_NOISE: 3, STUCK_VALUES: 2}
+    assert summary["stages"]["stimuli"] == 2 + 32
+
+
+def test_plain_encryption(tmp_path):
+    expected = {
+        **{strike(name, "poly_multiply"): LOST_NOISE for name in ("e1", "e2", "e3")},
+        strike("e2[0:8]", "poly_multiply"): STUCK_VALUES,
+        # Only c2 loses a part of e1, so c1 no longer fits it.
+        strike("e1[0:8]", "poly_multiply", 2): STUCK_VALUES,
+        strike("c2[5]", "poly_encode"): STUCK_VALUES,  # one bit of the message is in the clear
+        strike("e2[0]", "poly_multiply"): TESTED,
+        strike("e1", "poly_multiply", model="random"): TESTED,
+        # These are stuck, but give nothing away.
+        strike("c1", "poly_encode"): TESTED,
+        strike("message", "poly_encode"): TESTED,
+        'model = "zero"\nvariable = "c2"\nreturn_of = "encrypt"': TESTED,
+        strike("w", "encrypt"): SCREENED,
+    }
+    assert judged_as(tmp_path, "plain", "encrypt", expected)["broken_with_no_fault"] == []
+
+
+def test_plain_decryption(tmp_path):
+    expected = {
+        strike("sk[3]", "decrypt"): VALID,
+        strike("c2", "decrypt"): VALID,
+        strike("c1", "decrypt"): TESTED,  # the output is that of c2, whatever the key
+        strike("w", "poly_decode"): TESTED,
+        strike("e1", "decrypt"): SCREENED,
+    }
+    summary = judged_as(tmp_path, "plain", "decrypt", expected)
+    assert summary["broken_with_no_fault"] == [CHOSEN, SHIFTED]
+
+
+AFTER_ITS_DIGEST = {
+    "keygen": [strike("r1", "secure_multiply"), strike("sk", "secure_multiply")],
+    "encrypt": [strike(name, "encapsulate") for name in ("e1", "e2", "e3")],
+}
+BEFORE_ITS_DIGEST = {
+    "keygen": {
+        strike("r1", "digest_bits"): LOST_NOISE,
+        strike("product_a", "guard_result"): LOST_NOISE,
+        strike("r1", "digest_bits", model="random"): TESTED,
+    },
+    "encrypt": {
+        strike("v", "digest_bits"): LOST_NOISE,
+        strike("pad[7]", "xor_pad"): STUCK_VALUES,
+        strike("seed2", "expand_seed"): STUCK_VALUES,
+        strike("v", "digest_bits", model="random"): TESTED,
+    },
+}
+
+
+@pytest.mark.parametrize("operation", AFTER_ITS_DIGEST)
+def test_digests_stop_a_changed_operand_but_not_one_changed_before(operation, tmp_path):
+    expected = dict.fromkeys(AFTER_ITS_DIGEST[operation], TESTED) | BEFORE_ITS_DIGEST[operation]
+    assert judged_as(tmp_path, "resilient", operation, expected)["broken_with_no_fault"] == []
+
+
+def unverified(firmware):
+    target, nothing = targets.load(CHIP), Path(__file__).parent / "../firmware/verify_nothing.c"
+    sources = build.sources_of(firmware, target)
+    sources = [nothing if source.name == "verify.c" else source for source in sources]
+    return build.build_from("unverified", sources, target)
+
+
+@pytest.mark.parametrize("operation", AFTER_ITS_DIGEST)
+def test_removing_the_verification_adds_findings(operation, tmp_path):
+    expected = dict.fromkeys(AFTER_ITS_DIGEST[operation], LOST_NOISE)
+    judged_as(tmp_path, "resilient", operation, expected, unverified("binlwe-resilient"))
+
+
+def test_printed_mask_is_broken_with_no_fault_and_marks_no_fault(tmp_path):
+    summary = judged_as(tmp_path, "resilient", "decrypt", {strike("e1", "decrypt"): SCREENED})
+    assert summary["broken_with_no_fault"] == [CHOSEN, SHIFTED]
+
+
+MASK_AFTER_ITS_DIGEST = strike("mask", "secure_add_mask")
+
+
+def test_random_mask_is_broken_only_by_faults(tmp_path):
+    expected = {
+        strike("val[0]", "add_rows"): VALID,  # a safe error
+        strike("mask", "guard_result", -2): CHOSEN,
+        # The comparison of c2 passes, whatever it has found. The other two still count.
+        strike("eq_c2", "digest_poly", -3, "ones"): SHIFTED,
+        MASK_AFTER_ITS_DIGEST: TESTED,
+        strike("e1", "decrypt"): SCREENED,
+    }
+    summary = judged_as(tmp_path, "resilient-random-mask", "decrypt", expected)
+    assert summary["broken_with_no_fault"] == []
+
+
+def test_removing_the_verification_lets_the_mask_be_zeroed(tmp_path):
+    elf, expected = unverified("binlwe-resilient-random-mask"), {MASK_AFTER_ITS_DIGEST: CHOSEN}
+    judged_as(tmp_path, "resilient-random-mask", "decrypt", expected, elf)

@@ -1,0 +1,55 @@
+"""A built-in oracle's budget and controls, and what it says of them."""
+
+import pytest
+
+from faultlab import api
+from faultlab.campaigns.runner import run
+from tests.support.campaigns import command, read_summary, refusal
+from tests.support.oracles import campaign, strike
+
+FAULTS = [strike("r1[0:8]", "poly_multiply"), strike("w", "keygen")]
+
+
+def test_suspect_that_the_budget_cuts_short_is_not_called_safe(tmp_path, capsys):
+    more = "budget = 20\n[expect]\nexploitable = 5"
+    path, junit = campaign(tmp_path, "plain", "keygen", FAULTS, more=more), tmp_path / "junit.xml"
+    for _ in ("run", "resumed"):
+        finished = command(capsys, "run", path, "--jobs", 1, "--out", "out", "--junit", junit)
+        stages = read_summary(tmp_path / "out")["stages"]
+        assert finished.status == 1
+        assert "Verdict: UNDECIDED" in finished.out
+        assert "judged on 20 stimuli" in finished.out
+        assert "1 only screened, 0 passed the full test, 1 undecided" in finished.out
+        assert "1 undecided, and not known to be safe" in junit.read_text()
+        assert (stages["testing_runs"], stages["screening_runs"]) == (20, 6)
+
+
+def test_shards_share_the_budget_and_count_a_stimulus_once(tmp_path, monkeypatch):
+    monkeypatch.setitem(run._SHARD_FAULTS, "fast", 1)
+    path = campaign(tmp_path, "plain", "keygen", FAULTS[:1] * 2, more="budget = 20")
+    results = api.run(path, jobs=1)
+    assert results.table()["oracle"].to_pylist() == ["undecided"] * 2
+    stages = results.summary["stages"]
+    assert (stages["testing_runs"], stages["stimuli"]) == (20, 10)
+
+
+@pytest.mark.parametrize(
+    ("firmware", "operation", "oracle"),
+    [
+        ("plain", "encrypt", "plain/keygen"),
+        ("plain", "decrypt", "plain/encrypt"),
+        ("plain", "keygen", "plain/decrypt"),
+        # It stores no digests with its keys, so the firmware masks every result.
+        ("resilient", "encrypt", "plain/encrypt"),
+    ],
+)
+def test_oracle_that_cannot_fire_gives_status_2(firmware, operation, oracle, tmp_path, capsys):
+    path = campaign(tmp_path, firmware, operation, [strike("w", operation)], oracle=oracle)
+    finished = command(capsys, "run", path, "--jobs", 1)
+    assert finished.status == 2
+    assert "does not fire on its control" in finished.err
+
+
+def test_oracle_needs_its_outputs(tmp_path):
+    path = campaign(tmp_path, "plain", "encrypt", FAULTS, oracle="resilient/encrypt")
+    assert '"c3"' in refusal(path)
