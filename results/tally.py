@@ -37,7 +37,7 @@ class Tally:
         self.counts.update(counts_of(shard))
         for row in shard.group_by("outcome").aggregate([("step", "count")]).to_pylist():
             self.outcomes[row["outcome"]] += row["step_count"]
-        self.oracle.update(shard["oracle"].drop_null().to_pylist())
+        self.oracle.update(map(str, shard["oracle"].drop_null().to_pylist()))
         found = shard.select([*_KEYS, "step", "outcome"]).filter(
             pc.field("outcome") == self.findings_are
         )

@@ -95,7 +95,7 @@ def unverified(firmware):
 @pytest.mark.parametrize("operation", AFTER_ITS_DIGEST)
 def test_removing_the_verification_adds_findings(operation, tmp_path):
     expected = dict.fromkeys(AFTER_ITS_DIGEST[operation], LOST_NOISE)
-    judged_as(tmp_path, "resilient", operation, expected, unverified("binlwe-resilient"))
+    judged_as(tmp_path, "resilient", operation, expected, elf=unverified("binlwe-resilient"))
 
 
 def test_printed_mask_is_broken_with_no_fault_and_marks_no_fault(tmp_path):
@@ -121,4 +121,4 @@ def test_random_mask_is_broken_only_by_faults(tmp_path):
 
 def test_removing_the_verification_lets_the_mask_be_zeroed(tmp_path):
     elf, expected = unverified("binlwe-resilient-random-mask"), {MASK_AFTER_ITS_DIGEST: CHOSEN}
-    judged_as(tmp_path, "resilient-random-mask", "decrypt", expected, elf)
+    judged_as(tmp_path, "resilient-random-mask", "decrypt", expected, elf=elf)

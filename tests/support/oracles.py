@@ -14,14 +14,14 @@ def strike(variable, at, visit=1, model="zero"):
     return f'model = "{model}"\nvariable = "{variable}"\nat = "{at}"\nvisit = {visit}'
 
 
-def campaign(folder, firmware, operation, faults, *, elf=None, oracle=None, more=""):
+def campaign(folder, firmware, operation, faults, *, elf=None, function=None, oracle=None, more=""):
     variant = firmware.partition("-")[0]
     ciphertext = ["c1", "c2"] + ["c3", "c4"] * (variant == "resilient")
     source = f"elf = '{elf}'" if elf else f'builtin = "binlwe-{firmware}"'
     path, oracle = folder / "campaign.toml", oracle or f"{variant}/{operation}"
     path.write_text(
         f'target = "{CHIP}"\n[firmware]\n{source}\n{_SETUP[operation]}'
-        f'[call]\nfunction = "{operation}"\nstarts = "zero"\n'
+        f'[call]\nfunction = "{function or operation}"\nstarts = "zero"\n'
         f"outputs = {['pk', *ciphertext, 'decrypted']}\n"
         f'[inputs]\ncoins = "random"\n{_INPUTS[operation]}\n'
         + "".join(f"[[faults]]\n{fault}\n" for fault in faults)
@@ -30,9 +30,9 @@ def campaign(folder, firmware, operation, faults, *, elf=None, oracle=None, more
     return path
 
 
-def judged_as(folder, firmware, operation, expected, elf=None):
+def judged_as(folder, firmware, operation, expected, **options):
     """`expected` has each fault's `oracle` column. Returns the summary."""
-    results = api.run(campaign(folder, firmware, operation, expected, elf=elf), jobs=1)
+    results = api.run(campaign(folder, firmware, operation, expected, **options), jobs=1)
     rows = results.table().to_pylist()
     assert dict(zip(expected, (row["oracle"] for row in rows), strict=True)) == expected
     for row in rows:
