@@ -19,7 +19,7 @@ _VALID_PAIRS = 8
 """The starts share them. Only here does it take luck for a fault to part the twins: the other
 ciphertexts are made so that they decode differently."""
 _SHIFTED_AT = (0, DEGREE - 1)
-"""Where a loop over c2 has its first and its last visit. The starts share them too."""
+"""Where a loop over c2 has its first and its last visit."""
 
 
 def oracle(variant: Variant) -> StagedOracle:
@@ -43,7 +43,7 @@ def _valid(variant: Variant, examination: Examination, control: bool = False) ->
 
 def _shifted(variant: Variant, examination: Examination, control: bool = False) -> None:
     """The control repeats one tape, and with it any mask."""
-    for position in _SHIFTED_AT[examination.start :: examination.starts]:
+    for position in _SHIFTED_AT:
         twins = TwinKeys(Draws.for_probe(examination).of(position))
         _compare(examination, twins.stored(variant), twins.shifted(variant, position), control)
 
