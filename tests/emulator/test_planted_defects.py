@@ -109,6 +109,16 @@ DEFECTS = {
         "let own = in_ram &&",
         "let own = false &&",
     ),
+    "a shared table is one that a lane has changed": (
+        "shortcuts/lanes.rs",
+        "|any, &own| any | own",
+        "|any, &own| any & own",
+    ),
+    "new lanes begin with another fault's values": (
+        "shortcuts/lanes.rs",
+        "row[width - 1]",
+        "row[0]",
+    ),
     "a lane stays in when it leaves its table": (
         "shortcuts/lanes.rs",
         "self.eject(lane);\n                continue;",

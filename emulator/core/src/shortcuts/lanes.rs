@@ -8,11 +8,13 @@ use multiversion::multiversion;
 use super::liveness::Liveness;
 use super::rejoin::{Change, Difference};
 use crate::machine::Event;
-use crate::memory::Region;
+use crate::memory::{Region, value_of};
 use crate::sweep::Sweep;
 use crate::uop::{Kernel, Kind, SLOTS};
 
 pub const LANES: usize = 256;
+/// Rows grow by so many lanes at a time, as those join.
+const GROUP: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -85,7 +87,7 @@ struct Lanes<'a> {
 
 impl<'a> Lanes<'a> {
     fn new(sweep: &'a Sweep<'a>, tables: &'a [Table], count: usize) -> Self {
-        let (width, size) = (count.next_multiple_of(32), sweep.start.ram.len());
+        let (width, size) = (GROUP, sweep.start.ram.len());
         Self {
             sweep,
             tables,
@@ -96,13 +98,16 @@ impl<'a> Lanes<'a> {
             byte_differs: vec![false; size],
             spare: vec![0; width],
             checkpoint: 0,
-            left_after: vec![None; width],
+            left_after: vec![None; LANES],
             remaining: count,
         }
     }
 
     /// Until it joins, a lane has computed the fault-free values.
     fn join(&mut self, lane: usize, difference: &Difference) {
+        if lane + 1 == self.width && self.width < LANES {
+            self.widen();
+        }
         let golden = &self.sweep.recording.checkpoints.list[difference.checkpoint].registers;
         for &change in &difference.changes {
             match change {
@@ -122,6 +127,19 @@ impl<'a> Lanes<'a> {
                 }
             }
         }
+    }
+
+    /// The last lane has not joined, so the new ones get its fault-free values.
+    fn widen(&mut self) {
+        fn extend<T: Copy>(rows: &mut [Vec<T>], marks: &[bool], width: usize) {
+            for (row, _) in rows.iter_mut().zip(marks).filter(|(_, marked)| **marked) {
+                row.resize(width + GROUP, row[width - 1]);
+            }
+        }
+        extend(&mut self.slots, &self.slot_differs, self.width);
+        extend(&mut self.bytes, &self.byte_differs, self.width);
+        self.width += GROUP;
+        self.spare.resize(self.width, 0);
     }
 
     fn result(&self, lane: usize) -> LaneResult {
@@ -221,6 +239,17 @@ impl<'a> Lanes<'a> {
             return in_ram && self.load(event, offset);
         }
         let contents = if in_ram { &self.sweep.start.ram } else { &self.sweep.program.map.flash };
+        let table = region.offset as usize..(region.offset + region.size) as usize;
+        if !(in_ram && self.byte_differs[table.clone()].iter().fold(false, |any, &own| any | own)) {
+            let found = match width {
+                1 => look_up::<1>(&mut self.spare, &contents[table], region.start, address),
+                2 => look_up::<2>(&mut self.spare, &contents[table], region.start, address),
+                _ => look_up::<4>(&mut self.spare, &contents[table], region.start, address),
+            };
+            if found {
+                return true;
+            }
+        }
         for lane in 0..self.width {
             let aligned = (self.spare[lane] ^ address) & (width as u32 - 1) == 0;
             let Some(offset) = region.find(self.spare[lane], width).filter(|_| aligned) else {
@@ -241,6 +270,21 @@ impl<'a> Lanes<'a> {
             self.remaining -= 1;
         }
     }
+}
+
+/// Replaces each address with what a table that all lanes share has there, unless one lies outside
+/// it or is aligned otherwise than the `recorded` one.
+#[inline(always)]
+fn look_up<const WIDTH: usize>(row: &mut [u32], table: &[u8], start: u32, recorded: u32) -> bool {
+    let furthest = row.iter().fold(0, |most, at| at.wrapping_sub(start).max(most)) as usize;
+    let skew = row.iter().fold(0, |any, at| any | at ^ recorded) as usize % WIDTH;
+    let inside = furthest + WIDTH <= table.len() && skew == 0;
+    if inside {
+        for value in row {
+            *value = value_of(&table[value.wrapping_sub(start) as usize..][..WIDTH]);
+        }
+    }
+    inside
 }
 
 #[inline(always)]
