@@ -62,7 +62,15 @@ def test_window_is_one_call_with_its_steps_counted_from_the_entry(tmp_path):
     whole, part = run('"mix"'), run('{ function = "mix", steps = [20, 49] }')
     assert whole["samples"] > part["samples"] == 30
     assert {leak["function"] for leak in whole["findings"]} == {"mix"}
-    assert not run('{ function = "idle", call = 2 }')["leaks"]
+    idle = run('{ function = "idle", call = 2 }')
+    assert not idle["leaks"]
+    assert "changed no value in the window" in idle["notes"][-1]
+    assert len(whole["notes"]) == 1
+
+
+def test_window_before_the_secret_is_refused_by_an_engine_that_cannot_follow_it(tmp_path):
+    path = campaign(tmp_path, 'vary = "key"\nwindow = "idle"')
+    assert "could never fail" in refusal(path, engine="reference")
 
 
 def test_window_of_a_recursive_function_ends_at_its_own_return(tmp_path):

@@ -29,11 +29,15 @@ class Classes:
         self.of_traces = interleaved(table.traces, own_seed(plan.seed, "classes"))
         self.first_runs = [engines.watch(each, self.draws.varied) for each in self.draws.pair(0)]
         self.cross_checked = engines.take_counts()["cross_checked"]
-        if not any(_differ(*self.runs(trace)) for trace in range(_TRIES)):
+        if not self.differ(slice(None)):
             raise InputError(
                 f"[tvla] {key} changes no value that the call works on, so the test could never"
                 " fail. Does the call read that input, and do the classes differ?"
             )
+
+    def differ(self, steps: slice) -> bool:
+        """Whether any of the first pairs of runs does, in these steps."""
+        return any(differ(*self.runs(trace), steps) for trace in range(_TRIES))
 
     def runs(self, trace: int) -> list[Watched]:
         """One of each class, with all else alike."""
@@ -44,6 +48,6 @@ class Classes:
         ]
 
 
-def _differ(first: Watched, second: Watched) -> bool:
+def differ(first: Watched, second: Watched, steps: slice) -> bool:
     fields = ["address", "touched", "weight", "distance"]
-    return not np.array_equal(first.steps[fields], second.steps[fields])
+    return not np.array_equal(first.steps[steps][fields], second.steps[steps][fields])

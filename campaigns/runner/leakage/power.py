@@ -21,6 +21,8 @@ from .classes import Classes
 from .leaks import Spot, by_instruction, located
 from .study import Studied, power_files, tvla_of
 
+_IDLE = "The classes changed no value in the window, so this pass says little. Is it the right one?"
+
 
 class PowerTest:
     def __init__(self, plan: Plan, engines: Engines, sources: Sources, table: leakage.Tvla) -> None:
@@ -31,11 +33,12 @@ class PowerTest:
         engines.verify_power(draws.pair(0), runs, capture.window.probe)
         self._reach = reach_for(capture.length, table.order, table.reach)
         end = capture.window.first_step + capture.length
-        if all(run.follows_secret and not run.steps["secret"][:end].any() for run in runs):
+        if not self._classes.differ(slice(end)):
             raise InputError(
                 "[tvla] window ends before the call reads what the classes differ in, so the test"
                 " could never fail."
             )
+        self._idle = not self._classes.differ(slice(capture.window.first_step, end))
 
     def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
         capture, classes = self._capture, self._classes.of_traces
@@ -45,7 +48,7 @@ class PowerTest:
         tvla = tvla_of("power", self._classes.names, found)
         spots = sorted(self._spots(found), key=lambda spot: (spot.order, -(spot.t or 0)))
         tvla.findings = located(self._plan.image, self._sources, spots)
-        tvla.notes += capture.notes()
+        tvla.notes += capture.notes() + [_IDLE] * (self._idle and not tvla.leaks)
         return Studied(
             tvla=tvla,
             cross_checked=self._classes.cross_checked,
