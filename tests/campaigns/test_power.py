@@ -164,6 +164,7 @@ def test_cpa_that_drowns_in_noise_recovers_nothing(tmp_path):
     [
         ('secret = "key[0:8]"', "needs 16 bytes of secret, not 8"),
         ('secret = "key"\npublic = "key[3]"', "cannot be known, public or fresh"),
+        ('secret = "key"\nwindow = { steps = [0, 1] }', "could never succeed"),
     ],
 )
 def test_cpa_that_cannot_work_or_sees_the_secret_is_refused(tmp_path, rest, message):

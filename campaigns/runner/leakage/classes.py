@@ -1,6 +1,6 @@
 """The two classes of a `[tvla]` table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..engines import Engines
 from ..plan.plan import Plan
 from .draws import Draws, drawn_anew
 
-_TRIES = 8
+TRIES = 8
 
 
 class Classes:
@@ -37,7 +37,7 @@ class Classes:
 
     def differ(self, steps: slice) -> bool:
         """Whether any of the first pairs of runs does, in these steps."""
-        return any(differ(*self.runs(trace), steps) for trace in range(_TRIES))
+        return any(differ(self.runs(trace), steps) for trace in range(TRIES))
 
     def runs(self, trace: int) -> list[Watched]:
         """One of each class, with all else alike."""
@@ -48,6 +48,7 @@ class Classes:
         ]
 
 
-def differ(first: Watched, second: Watched, steps: slice) -> bool:
+def differ(pair: Iterable[Watched], steps: slice) -> bool:
+    first, second = pair
     fields = ["address", "touched", "weight", "distance"]
     return not np.array_equal(first.steps[steps][fields], second.steps[steps][fields])

@@ -19,6 +19,7 @@ from ..engines import Engines
 from ..plan import variables
 from ..plan.plan import Plan
 from .capture import Capture
+from .classes import TRIES, differ
 from .draws import Draws, drawn_anew, overlap
 from .study import Studied
 
@@ -74,6 +75,13 @@ class CorrelationStudy:
         self._cross_checked = engines.take_counts()["cross_checked"]
         self._capture = Capture(plan, engines, "[cpa]", table, self._draws, runs)
         engines.verify_power(stimuli, runs, self._capture.window.probe)
+        others = Draws(plan, "[cpa]", "known", [drawn_anew(plan, table.known)] * 2, table.fresh)
+        first = self._capture.window.first_step
+        window = slice(first, first + self._capture.length)
+        if not any(differ(map(engines.meter.watch, others.pair(n)), window) for n in range(TRIES)):
+            raise InputError(
+                "[cpa] known changes no value in the window, so the attack could never succeed."
+            )
 
     def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
         table, capture, classes = self._table, self._capture, np.zeros(self.traces, np.uint8)
