@@ -35,9 +35,11 @@ def ranks(traces: Correlator, plaintexts: Bytes, key: bytes) -> list[int]:
     return list(map(rank, _scores(traces, plaintexts), key))
 
 
-def encrypts(key: bytes, plaintexts: Bytes, ciphertexts: Bytes) -> bool:
+def encrypts_any(key: bytes, plaintexts: Bytes, ciphertexts: Bytes) -> bool:
+    """One right block proves the key, and a bench may have garbled others."""
     encryptor = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
-    return encryptor.update(plaintexts.tobytes()) == ciphertexts.tobytes()
+    pairs = zip(plaintexts, ciphertexts, strict=True)
+    return any(encryptor.update(one.tobytes()) == other.tobytes() for one, other in pairs)
 
 
 ATTACK = CorrelationAttack(_BLOCK, _BLOCK, {}, recover, ranks)

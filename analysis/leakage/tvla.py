@@ -66,6 +66,8 @@ class Assessment:
     threshold: float
     """A sample leaks if it passes this in both sets, with the same sign."""
     threshold_of_one_set: float
+    varies: bool
+    """Whether any two traces differ."""
 
     @property
     def leaks(self) -> bool:
@@ -115,7 +117,9 @@ def assess(
     if lags:
         orders.append(_second_order(sets, length, lags))
     tests = length + sum(length - lag for lag in lags)
-    return Assessment(done, reach, orders, *thresholds(tests, min(m.traces for m in moments)))
+    varies = bool(first.any()) or any(each.first_order().variance.any() for each in moments)
+    limits = thresholds(tests, min(each.traces for each in moments))
+    return Assessment(done, reach, orders, *limits, varies)
 
 
 def _second_order(sets: Iterable[list[Moments]], length: int, lags: range) -> Order:

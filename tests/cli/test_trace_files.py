@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from faultlab.contracts.leakage import TraceSet
+from faultlab.firmware import aes_tables
 from faultlab.results.traces import read_traces, saving
 from tests.support.campaigns import command, read_summary
 
@@ -108,6 +110,8 @@ def test_a_cut_file_is_refused(capsys, suffix, share):
         (("cpa", "bare.npy"), "gives no input"),
         (("cpa", "set.npy"), "needs 16 bytes of known input, not 512"),
         (("cpa", "set.npy", "--attack", "binlwe"), 'needs "a", which is not in --public'),
+        (("tvla", "flat.npy"), "all traces are alike"),
+        (("cpa", "flat.npy"), "one input for all traces"),
         (("tvla", "set.csv"), "must end in .npy, .trs, .cwp"),
         (("tvla", "missing.trs"), "missing.trs"),
         (("tvla", "set.npy", "--samples", 5, 20), "from 0 to 19"),
@@ -119,6 +123,7 @@ def test_a_cut_file_is_refused(capsys, suffix, share):
 def test_bad_input_is_named(capsys, arguments, message):
     save("set.npy", *leaking())
     save("bare.npy", leaking()[0], {})
+    save("flat.npy", np.full((100, 20), 7), {**leaking()[1], "input": np.ones((100, 16), np.uint8)})
     finished = command(capsys, *arguments)
     assert (finished.status, message in finished.err) == (2, True), finished.err
 
@@ -149,3 +154,19 @@ def test_first_version_of_trs_has_the_input_and_the_output_in_its_data():
     found = read_traces(Path("old.trs"))
     assert [block.tolist() for block in found.blocks] == [[[1, 2, -1]]]
     assert found.columns["input"].tobytes() + found.columns["output"].tobytes() == data
+
+
+@pytest.mark.parametrize("flaw", ["garbled output", "blank key", "other cipher"])
+def test_a_flaw_in_what_checks_the_key_does_not_hide_it(capsys, tmp_path, flaw):
+    key = bytes.fromhex(KEY)
+    inputs = np.random.default_rng(0).integers(256, size=(24, 16), dtype=np.uint8)
+    boxed = np.array(aes_tables._sbox(), np.uint8)[inputs ^ np.frombuffer(key, np.uint8)]
+    samples = np.unpackbits(boxed[..., np.newaxis], axis=2).sum(axis=2)
+    cipher = Cipher(algorithms.AES(key * (2 if flaw == "other cipher" else 1)), modes.ECB())
+    outputs = np.array(list(cipher.encryptor().update(inputs.tobytes())), np.uint8).reshape(-1, 16)
+    outputs[0] ^= flaw == "garbled output"
+    blank = {"key": np.zeros_like(inputs)} if flaw == "blank key" else {}
+    path = save("set.npy", samples, {"input": inputs, "output": outputs, **blank})
+    assert KEY in command(capsys, "cpa", path, "--out", "out").out
+    found = read_summary(tmp_path / "out")["recovery"]["value"]
+    assert found == (None if flaw == "other cipher" else KEY)

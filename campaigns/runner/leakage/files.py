@@ -18,6 +18,7 @@ from .cpa import ranked, require_fit
 from .study import Studied, power_files, tvla_of
 
 _NOT_INTERLEAVED = "The classes are not interleaved at random, so a drift would look like a leak."
+_BEST_GUESS = "The best guess is {}, which does not fit the file's {}."
 
 
 def narrowed(
@@ -58,6 +59,8 @@ def assess_file(path: Path, traces: TraceSet, order: int, reach: int | None) -> 
         raise InputError("--reach needs --order 2.")
     classes, names = _classes(path, traces)
     found = assess(traces.blocks, classes, traces.length, reach_for(traces.length, order, reach))
+    if not found.varies:
+        raise InputError(f"{path}: all traces are alike in these samples, so no leak could show.")
     tvla = tvla_of("power", names, found)
     tvla.notes += [_NOT_INTERLEAVED] * (not looks_interleaved(classes))
     return Studied(tvla=tvla, files=power_files(path.name, tvla, found, {}))
@@ -72,19 +75,21 @@ def attack_file(path: Path, traces: TraceSet, name: str, public: Mapping[str, by
         raise InputError(f"{path} has {traces.count} traces, and an attack needs {FEWEST_TRACES}.")
     if keys is not None and np.any(keys != keys[0]):
         raise InputError(f"{path} has traces of several keys, and the attack needs one.")
+    if np.all(known == known[0]):
+        raise InputError(f"{path} has one input for all traces, and the attack needs many.")
     attack = ATTACKS[name]
     secret = None if keys is None else keys[0, : attack.secret_size].tobytes()
     sizes = {"known input": known.shape[1], **({"secret": len(secret)} if secret else {})}
     require_fit("--public", name, sizes, public)
     samples = gathered(traces.blocks, traces.count, traces.length)
-    value = attack.recover(Correlator(samples), known, public)
-    if secret is None and value and name == "aes" and outputs is not None:
-        if cpa_aes.encrypts(value, known, outputs):
-            secret = value
-        else:
-            value = None
-    elif secret is None and attack.public:  # The attack has checked it against those.
+    value = guess = attack.recover(Correlator(samples), known, public)
+    if value and attack.public:  # The attack has checked it against those.
         secret = value
+    elif value and name == "aes" and outputs is not None:
+        if cpa_aes.encrypts_any(value, known, outputs):
+            secret = value
+        elif secret is None:
+            value = None
     recovery = Recovery(
         value=value.hex() if value and secret in (None, value) else None,
         secret="key" if secret else None,
@@ -92,4 +97,6 @@ def attack_file(path: Path, traces: TraceSet, name: str, public: Mapping[str, by
         public={each: data.hex() for each, data in public.items()},
     )
     cpa, files = ranked(path.name, name, samples, known, secret)
+    if guess and not recovery.value:
+        cpa.notes.append(_BEST_GUESS.format(guess.hex(), "key" if secret else "outputs as AES-128"))
     return Studied(cpa=cpa, recovery=recovery, files=files)
