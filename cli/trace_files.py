@@ -19,6 +19,8 @@ from . import terminal
 from .leakage import print_cpa, print_tvla
 from .verdict import print_recovery
 
+_NARROWED = "Only samples {0:,} to {1:,} were used. Sample 0 here is sample {0:,} of the file."
+
 _File: TypeAlias = Annotated[
     Path, typer.Argument(metavar="FILE", help="A .npy, .trs or .cwp file.")
 ]
@@ -78,6 +80,8 @@ def _study(
     traces = read_traces(file)
     with terminal.progress(file.name, {"traces": traces.count}) as progress:
         studied = work(file, narrowed(traces, samples, progress))
+    if samples and (result := studied.tvla or studied.cpa):
+        result.notes.append(_NARROWED.format(*samples))
     summary = FileSummary(
         file=file.name, recovery=studied.recovery, tvla=studied.tvla, cpa=studied.cpa
     )

@@ -52,7 +52,8 @@ def test_tvla_finds_the_leak_by_given_classes_or_by_the_fixed_input(capsys, tmp_
     assert command(capsys, "tvla", path, "--gate", "--out", "out").status == 1
     summary = read_summary(tmp_path / "out")
     assert (summary["origin"], summary["tvla"]["orders"][0]["sample"]) == ("file", 7)
-    assert command(capsys, "tvla", path, "--gate", "--samples", 8, 19).status == 0
+    narrowed = command(capsys, "tvla", path, "--gate", "--samples", 8, 19)
+    assert (narrowed.status, "is sample 8 of the file" in narrowed.out) == (0, True)
 
 
 def test_classes_in_two_blocks_get_a_warning(capsys):
