@@ -34,18 +34,20 @@ def places(path: Path) -> list[Path]:
 
 
 def _section(path: Path, name: str) -> configparser.SectionProxy:
-    parser = configparser.RawConfigParser(strict=False)
+    """Notes can have several lines, and the code page of the machine that wrote them."""
+    parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
     try:
-        parser.read_string(path.read_text(encoding="utf-8-sig"))
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        parser.read_file(map(str.strip, lines))
         return parser[name]
-    except (configparser.Error, KeyError, UnicodeDecodeError) as error:
+    except (configparser.Error, KeyError) as error:
         raise InputError(f"{path} is damaged: it has no readable [{name}].") from error
 
 
 def read(path: Path) -> TraceSet:
     project = _section(path, _PROJECT)
     segments = [
-        _read_segment(path.parent / PureWindowsPath(name).as_posix())
+        _read_segment(path.parent / PureWindowsPath((name or "").strip('"')).as_posix())
         for key, name in project.items()
         if key.startswith("tracefile")
         and project.get(key.replace("tracefile", "enabled")) != "False"
@@ -64,7 +66,7 @@ def read(path: Path) -> TraceSet:
 def _read_segment(path: Path) -> TraceSet:
     """The library leaves spare rows of zeros after the traces."""
     settings = _section(path, _SEGMENT)
-    prefix, stated = settings.get("prefix", "").strip('"'), settings.get("numTraces", "")
+    prefix, stated = (settings.get("prefix") or "").strip('"'), settings.get("numTraces") or ""
     samples = path.with_name(f"{prefix}traces.npy")
     rows, length = shape_of_traces(samples)
     if not stated.isdecimal() or (count := int(stated)) > rows:
@@ -83,7 +85,7 @@ def writer(path: Path, traces: TraceSet) -> AbstractContextManager[Callable[[Sam
     segment = _folder(path) / "traces" / "config_0.cfg"
     segment.parent.mkdir(parents=True)
     listed = segment.relative_to(path.parent).as_posix()
-    path.write_text(f"[{_PROJECT}]\ntracefile0 = {listed}\nenabled0 = True\n", encoding="utf-8")
+    path.write_text(f'[{_PROJECT}]\ntracefile0 = "{listed}"\nenabled0 = True\n', encoding="utf-8")
     segment.write_text(
         f"[{_SEGMENT}]\nformat = native\nprefix = 0_\n"
         f"numTraces = {traces.count}\nnumPoints = {traces.length}\n",

@@ -171,3 +171,17 @@ def test_a_flaw_in_what_checks_the_key_does_not_hide_it(capsys, tmp_path, flaw):
     assert KEY in command(capsys, "cpa", path, "--out", "out").out
     found = read_summary(tmp_path / "out")["recovery"]["value"]
     assert found == (None if flaw == "other cipher" else KEY)
+
+
+def test_project_from_windows_with_two_segments_a_quoted_name_and_notes():
+    samples, columns = leaking()
+    save("a, b.cwp", samples, columns)
+    save("c.cwp", samples.astype(">f8"), columns)
+    with Path("c_data/traces/config_0.cfg").open("ab") as file:
+        file.write("notes = '''10 µs\r\nsecond line\r\n  third'''\r\n".encode("cp1252"))
+    names = r'"a, b_data\traces\config_0.cfg"', r"c_data\traces\config_0.cfg"
+    listed = "".join(f"tracefile{n} = {name}\r\n" for n, name in enumerate(names))
+    Path("both.cwp").write_bytes(f"[Trace Management]\r\n{listed}".encode())
+    found = read_traces(Path("both.cwp"))
+    assert np.array_equal(np.concatenate(list(found.blocks)), np.tile(samples, (2, 1)))
+    assert np.array_equal(found.columns["class"], np.tile(columns["class"], (2, 1)))
