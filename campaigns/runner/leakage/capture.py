@@ -24,7 +24,8 @@ _NO_SILICON = (
 )
 _UNALIGNED = (
     "{:,} of {:,} traces take another path or time than the first in the window. They are not"
-    " aligned, which can hide a leak, and a sample's source line is that of one path only."
+    " aligned, and longer ones are cut, which can hide a leak. A sample's source line is that of"
+    " one path only."
 )
 
 
