@@ -29,15 +29,15 @@ class Classes:
         self.of_traces = interleaved(table.traces, own_seed(plan.seed, "classes"))
         self.first_runs = [engines.watch(each, self.draws.varied) for each in self.draws.pair(0)]
         self.cross_checked = engines.take_counts()["cross_checked"]
-        if not self.differ(slice(None)):
+        if not self.differ(slice(None), "address", "touched", "weight", "distance"):
             raise InputError(
                 f"[tvla] {key} changes no value that the call works on, so the test could never"
                 " fail. Does the call read that input, and do the classes differ?"
             )
 
-    def differ(self, steps: slice) -> bool:
-        """Whether any of the first pairs of runs does, in these steps."""
-        return any(differ(self.runs(trace), steps) for trace in range(TRIES))
+    def differ(self, steps: slice, *fields: str) -> bool:
+        """Whether any of the first pairs of runs does, in these fields of these steps."""
+        return any(differ(self.runs(trace), steps, *fields) for trace in range(TRIES))
 
     def runs(self, trace: int) -> list[Watched]:
         """One of each class, with all else alike."""
@@ -48,7 +48,6 @@ class Classes:
         ]
 
 
-def differ(pair: Iterable[Watched], steps: slice) -> bool:
-    first, second = pair
-    fields = ["address", "touched", "weight", "distance"]
-    return not np.array_equal(first.steps[steps][fields], second.steps[steps][fields])
+def differ(pair: Iterable[Watched], steps: slice, *fields: str) -> bool:
+    first, second = (run.steps[steps][list(fields)] for run in pair)
+    return not np.array_equal(first, second)

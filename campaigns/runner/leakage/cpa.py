@@ -78,7 +78,8 @@ class CorrelationStudy:
         others = Draws(plan, "[cpa]", "known", [drawn_anew(plan, table.known)] * 2, table.fresh)
         first = self._capture.window.first_step
         window = slice(first, first + self._capture.length)
-        if not any(differ(map(engines.meter.watch, others.pair(n)), window) for n in range(TRIES)):
+        pairs = (map(engines.meter.watch, others.pair(trace)) for trace in range(TRIES))
+        if not any(differ(pair, window, table.leakage) for pair in pairs):
             raise InputError(
                 "[cpa] known changes no value in the window, so the attack could never succeed."
             )

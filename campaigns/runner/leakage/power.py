@@ -33,12 +33,12 @@ class PowerTest:
         engines.verify_power(draws.pair(0), runs, capture.window.probe)
         self._reach = reach_for(capture.length, table.order, table.reach)
         end = capture.window.first_step + capture.length
-        if not self._classes.differ(slice(end)):
+        if not self._classes.differ(slice(end), "address", "weight", "distance"):
             raise InputError(
                 "[tvla] window ends before the call reads what the classes differ in, so the test"
                 " could never fail."
             )
-        self._idle = not self._classes.differ(slice(capture.window.first_step, end))
+        self._idle = not self._classes.differ(slice(capture.window.first_step, end), table.leakage)
 
     def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
         capture, classes = self._capture, self._classes.of_traces
