@@ -28,6 +28,8 @@ def read(path: Path) -> TraceSet:
         name: byte_rows(file) for name, file in files.items() if file.exists()
     }
     for name, rows in columns.items():
+        if not rows.shape[1]:
+            raise InputError(f"{files[name]} has no bytes in its rows.")
         if len(rows) != count:
             raise InputError(f"{files[name]} has {len(rows):,} rows for {count:,} traces.")
     return TraceSet(count, length, blocks_of(path, count, length), columns)

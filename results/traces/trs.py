@@ -25,6 +25,7 @@ _PARAMETERS: dict[Column, str] = {
     "class": "TVLA:SET_INDEX",
 }
 _AES_BLOCK = 16
+_DAMAGED = ValueError, TypeError, LookupError, OverflowError, EOFError, OSError, struct.error
 
 
 def places(path: Path) -> list[Path]:
@@ -36,7 +37,7 @@ def _opened(path: Path) -> Generator[Any]:
     try:
         with trsfile.open(str(path), "r", engine="TrsEngine", ignore_unknown_tags=True) as file:
             yield file
-    except (ValueError, TypeError, LookupError, EOFError, OSError, struct.error) as error:
+    except _DAMAGED as error:
         raise InputError(f"{path} cannot be read as a .trs file: {error}") from error
 
 

@@ -185,3 +185,20 @@ def test_project_from_windows_with_two_segments_a_quoted_name_and_notes():
     found = read_traces(Path("both.cwp"))
     assert np.array_equal(np.concatenate(list(found.blocks)), np.tile(samples, (2, 1)))
     assert np.array_equal(found.columns["class"], np.tile(columns["class"], (2, 1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("set.npy", b"}", b"("),
+        ("set.npy", b"(100,", b"(-10,"),
+        ("set.input.npy", b" 512)", b"   0)"),
+        ("set.trs", None, b"\xff"),
+    ],
+)
+def test_a_damaged_header_is_refused(capsys, name, old, new):
+    path = save(f"set{Path(name).suffix}", *leaking())
+    data = Path(name).read_bytes()
+    Path(name).write_bytes(data.replace(old, new, 1) if old else data[:1] + new + data[2:])
+    finished = command(capsys, "tvla", path)
+    assert (finished.status, name in finished.err) == (2, True), finished.err
