@@ -70,6 +70,7 @@ def t_plot(
     if shown:
         _draw_functions(panels[-1], shown, [functions[name] for name in shown], edges)
     panels[-1].set(xlabel="sample", xlim=(0, length))
+    panels[-1].locator_params(axis="x", integer=True)
     panels[-1].xaxis.set_major_formatter("{x:,.0f}")
     return _png(figure)
 
