@@ -85,7 +85,7 @@ def writer(path: Path, traces: TraceSet) -> AbstractContextManager[Callable[[Sam
     segment = _folder(path) / "traces" / "config_0.cfg"
     segment.parent.mkdir(parents=True)
     listed = segment.relative_to(path.parent).as_posix()
-    path.write_text(f'[{_PROJECT}]\ntracefile0 = "{listed}"\nenabled0 = True\n', encoding="utf-8")
+    path.write_text(f"[{_PROJECT}]\ntracefile0 = {listed}\nenabled0 = True\n", encoding="utf-8")
     segment.write_text(
         f"[{_SEGMENT}]\nformat = native\nprefix = 0_\n"
         f"numTraces = {traces.count}\nnumPoints = {traces.length}\n",
