@@ -34,18 +34,20 @@ def places(path: Path) -> list[Path]:
 
 
 def _section(path: Path, name: str) -> configparser.SectionProxy:
-    parser = configparser.RawConfigParser(strict=False)
+    """Notes can have several lines, and the code page of the machine that wrote them."""
+    parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
     try:
-        parser.read_string(path.read_text(encoding="utf-8-sig"))
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        parser.read_file(map(str.strip, lines))
         return parser[name]
-    except (configparser.Error, KeyError, UnicodeDecodeError) as error:
+    except (configparser.Error, KeyError) as error:
         raise InputError(f"{path} is damaged: it has no readable [{name}].") from error
 
 
 def read(path: Path) -> TraceSet:
     project = _section(path, _PROJECT)
     segments = [
-        _read_segment(path.parent / PureWindowsPath(name).as_posix())
+        _read_segment(path.parent / PureWindowsPath((name or "").strip('"')).as_posix())
         for key, name in project.items()
         if key.startswith("tracefile")
         and project.get(key.replace("tracefile", "enabled")) != "False"
@@ -64,7 +66,7 @@ def read(path: Path) -> TraceSet:
 def _read_segment(path: Path) -> TraceSet:
     """The library leaves spare rows of zeros after the traces."""
     settings = _section(path, _SEGMENT)
-    prefix, stated = settings.get("prefix", "").strip('"'), settings.get("numTraces", "")
+    prefix, stated = (settings.get("prefix") or "").strip('"'), settings.get("numTraces") or ""
     samples = path.with_name(f"{prefix}traces.npy")
     rows, length = shape_of_traces(samples)
     if not stated.isdecimal() or (count := int(stated)) > rows:

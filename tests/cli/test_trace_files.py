@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from faultlab.contracts.leakage import TraceSet
+from faultlab.firmware import aes_tables
 from faultlab.results.traces import read_traces, saving
 from tests.support.campaigns import command, read_summary
 
@@ -50,7 +52,8 @@ def test_tvla_finds_the_leak_by_given_classes_or_by_the_fixed_input(capsys, tmp_
     assert command(capsys, "tvla", path, "--gate", "--out", "out").status == 1
     summary = read_summary(tmp_path / "out")
     assert (summary["origin"], summary["tvla"]["orders"][0]["sample"]) == ("file", 7)
-    assert command(capsys, "tvla", path, "--gate", "--samples", 8, 19).status == 0
+    narrowed = command(capsys, "tvla", path, "--gate", "--samples", 8, 19)
+    assert (narrowed.status, "is sample 8 of the file" in narrowed.out) == (0, True)
 
 
 def test_classes_in_two_blocks_get_a_warning(capsys):
@@ -108,6 +111,8 @@ def test_a_cut_file_is_refused(capsys, suffix, share):
         (("cpa", "bare.npy"), "gives no input"),
         (("cpa", "set.npy"), "needs 16 bytes of known input, not 512"),
         (("cpa", "set.npy", "--attack", "binlwe"), 'needs "a", which is not in --public'),
+        (("tvla", "flat.npy"), "all traces are alike"),
+        (("cpa", "flat.npy"), "one input for all traces"),
         (("tvla", "set.csv"), "must end in .npy, .trs, .cwp"),
         (("tvla", "missing.trs"), "missing.trs"),
         (("tvla", "set.npy", "--samples", 5, 20), "from 0 to 19"),
@@ -119,6 +124,7 @@ def test_a_cut_file_is_refused(capsys, suffix, share):
 def test_bad_input_is_named(capsys, arguments, message):
     save("set.npy", *leaking())
     save("bare.npy", leaking()[0], {})
+    save("flat.npy", np.full((100, 20), 7), {**leaking()[1], "input": np.ones((100, 16), np.uint8)})
     finished = command(capsys, *arguments)
     assert (finished.status, message in finished.err) == (2, True), finished.err
 
@@ -149,3 +155,50 @@ def test_first_version_of_trs_has_the_input_and_the_output_in_its_data():
     found = read_traces(Path("old.trs"))
     assert [block.tolist() for block in found.blocks] == [[[1, 2, -1]]]
     assert found.columns["input"].tobytes() + found.columns["output"].tobytes() == data
+
+
+@pytest.mark.parametrize("flaw", ["garbled output", "blank key", "other cipher"])
+def test_a_flaw_in_what_checks_the_key_does_not_hide_it(capsys, tmp_path, flaw):
+    key = bytes.fromhex(KEY)
+    inputs = np.random.default_rng(0).integers(256, size=(24, 16), dtype=np.uint8)
+    boxed = np.array(aes_tables._sbox(), np.uint8)[inputs ^ np.frombuffer(key, np.uint8)]
+    samples = np.unpackbits(boxed[..., np.newaxis], axis=2).sum(axis=2)
+    cipher = Cipher(algorithms.AES(key * (2 if flaw == "other cipher" else 1)), modes.ECB())
+    outputs = np.array(list(cipher.encryptor().update(inputs.tobytes())), np.uint8).reshape(-1, 16)
+    outputs[0] ^= flaw == "garbled output"
+    blank = {"key": np.zeros_like(inputs)} if flaw == "blank key" else {}
+    path = save("set.npy", samples, {"input": inputs, "output": outputs, **blank})
+    assert KEY in command(capsys, "cpa", path, "--out", "out").out
+    found = read_summary(tmp_path / "out")["recovery"]["value"]
+    assert found == (None if flaw == "other cipher" else KEY)
+
+
+def test_project_from_windows_with_two_segments_a_quoted_name_and_notes():
+    samples, columns = leaking()
+    save("a, b.cwp", samples, columns)
+    save("c.cwp", samples.astype(">f8"), columns)
+    with Path("c_data/traces/config_0.cfg").open("ab") as file:
+        file.write("notes = '''10 µs\r\nsecond line\r\n  third'''\r\n".encode("cp1252"))
+    names = r'"a, b_data\traces\config_0.cfg"', r"c_data\traces\config_0.cfg"
+    listed = "".join(f"tracefile{n} = {name}\r\n" for n, name in enumerate(names))
+    Path("both.cwp").write_bytes(f"[Trace Management]\r\n{listed}".encode())
+    found = read_traces(Path("both.cwp"))
+    assert np.array_equal(np.concatenate(list(found.blocks)), np.tile(samples, (2, 1)))
+    assert np.array_equal(found.columns["class"], np.tile(columns["class"], (2, 1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("set.npy", b"}", b"("),
+        ("set.npy", b"(100,", b"(-10,"),
+        ("set.input.npy", b" 512)", b"   0)"),
+        ("set.trs", None, b"\xff"),
+    ],
+)
+def test_a_damaged_header_is_refused(capsys, name, old, new):
+    path = save(f"set{Path(name).suffix}", *leaking())
+    data = Path(name).read_bytes()
+    Path(name).write_bytes(data.replace(old, new, 1) if old else data[:1] + new + data[2:])
+    finished = command(capsys, "tvla", path)
+    assert (finished.status, name in finished.err) == (2, True), finished.err
