@@ -83,6 +83,14 @@ def test_window_of_a_recursive_function_ends_at_its_own_return(tmp_path):
     assert 2 * inner > outer > inner
 
 
+def test_a_pass_says_what_it_can_miss(tmp_path):
+    rest = 'vary = "key"\nnoise = 100\n[[setup]]\nfunction = "idle"'
+    found = api.run(campaign(tmp_path, rest, traces=800)).summary["tvla"]
+    assert (found["leaks"], found["threshold"]) == (False, 4.5)
+    assert "differ by 0.45 standard deviations" in found["notes"][0]
+    assert "set-up calls ran once" in found["notes"][-1]
+
+
 def test_window_aligns_traces_and_the_result_says_when_they_are_not(tmp_path):
     def notes(window):
         path = campaign(tmp_path, f'vary = "key"\nfresh = "turns"\n{window}', "jitter")

@@ -16,6 +16,11 @@ from .draws import Draws, drawn_anew
 
 TRIES = 8
 
+_SET_UP_ONCE = (
+    "The set-up calls ran once. What they made from the varied input, such as round keys, is the"
+    " same in both classes, and is not tested."
+)
+
 
 class Classes:
     def __init__(self, plan: Plan, engines: Engines, table: leakage.Tvla) -> None:
@@ -26,6 +31,8 @@ class Classes:
             key, self.names = "vary", ("fixed", "random")
             inputs = [drawn_anew(plan), drawn_anew(plan, table.vary)]
         self.draws = Draws(plan, "[tvla]", key, inputs, table.fresh)
+        self.notes = [_SET_UP_ONCE] * bool(plan.job.setup)
+        """For a pass."""
         self.of_traces = interleaved(table.traces, own_seed(plan.seed, "classes"))
         self.first_runs = [engines.watch(each, self.draws.varied) for each in self.draws.pair(0)]
         self.cross_checked = engines.take_counts()["cross_checked"]

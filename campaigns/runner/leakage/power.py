@@ -49,6 +49,7 @@ class PowerTest:
         spots = sorted(self._spots(found), key=lambda spot: (spot.order, -(spot.t or 0)))
         tvla.findings = located(self._plan.image, self._sources, spots)
         tvla.notes += capture.notes() + [_IDLE] * (self._idle and not tvla.leaks)
+        tvla.notes += self._classes.notes * (not tvla.leaks)
         return Studied(
             tvla=tvla,
             cross_checked=self._classes.cross_checked,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
+from math import sqrt
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from ....analysis.leakage.tvla import Assessment
 from ....results.leakage import Cpa, OrderResult, Tvla
 from ....results.summary import Recovery
+
+_SENSITIVITY = "So many traces can miss means that differ by {:.2f} standard deviations or less."
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ def tvla_of(kind: Literal["timing", "power"], classes: tuple[str, str], found: A
     near = not found.leaks and any(
         np.abs(each.t).max() > found.threshold_of_one_set for each in found.orders
     )
+    notes = ["One set alone passes its corrected threshold. Take more traces."] * near
+    if kind == "power" and not found.leaks:
+        notes.append(_SENSITIVITY.format(found.threshold * sqrt(8 / found.traces)))
     return Tvla(
         kind=kind,
         leaks=found.leaks,
@@ -58,7 +64,7 @@ def tvla_of(kind: Literal["timing", "power"], classes: tuple[str, str], found: A
         threshold_of_one_set=found.threshold_of_one_set,
         orders=orders,
         reach=found.reach,
-        notes=["One set alone passes its corrected threshold. Take more traces."] * near,
+        notes=notes,
     )
 
 

@@ -66,6 +66,7 @@ class TimingTest:
         tvla.pairs = self._pairs
         tvla.leaks |= bool(tvla.findings)
         exact = CORES[self._plan.job.chip.core].cycles_are_exact
+        tvla.notes += self._classes.notes * (not tvla.leaks)
         tvla.notes += [_ESTIMATE] * (not exact)
         tvla.notes += [_NOT_FOLLOWED] * (not self._followed)
         plot = timing_plot(title, tvla, "cycles" if exact else "cycles, estimated")
