@@ -4,13 +4,14 @@ import hashlib
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import platformdirs
 
 from ..targets import Compiler, Target
 from . import aes_tables
+from .ringlwe_variants import VARIANTS
 
 _ROOT = Path(__file__).parent
 _FLAGS = (
@@ -36,6 +37,7 @@ SOURCES = {
     "binlwe-plain": ("binlwe/poly.c", "binlwe/multiply_branching.c", "binlwe/plain.c"),
     "binlwe-resilient": (*_RESILIENT, *_resilient("mask_printed.c")),
     "binlwe-resilient-random-mask": (*_RESILIENT, *_resilient("mask_random.c")),
+    **{name: variant.sources for name, variant in VARIANTS.items()},
 }
 """What each firmware links: files, and the names of parts whose file depends on the core."""
 
@@ -85,14 +87,17 @@ def sources_of(name: str, target: Target) -> list[Path]:
 
 def build(name: str, target: Target) -> Path:
     """The ELF file of one of `SOURCES`."""
-    return build_from(name, sources_of(name, target), target)
+    headers = VARIANTS[name].headers if name in VARIANTS else None
+    return build_from(name, sources_of(name, target), target, headers)
 
 
-def build_from(name: str, sources: Sequence[Path], target: Target) -> Path:
+def build_from(
+    name: str, sources: Sequence[Path], target: Target, headers: Mapping[str, str] | None = None
+) -> Path:
     """The ELF file of any sources, such as those of a firmware with one file replaced.
 
-    They may include the headers of this folder, as in "aes/aes.h". The cache does not notice a
-    change to a header elsewhere.
+    They may include the headers of this folder, as in "aes/aes.h", and `headers`, which has the
+    text for each name. The cache does not notice a change to a header elsewhere.
     """
     compiler = _compiler(target).command
     if shutil.which(compiler) is None:
@@ -101,18 +106,19 @@ def build_from(name: str, sources: Sequence[Path], target: Target) -> Path:
             f" PATH. On Debian: apt install {_compiler(target).package}"
         )
     sources = [source.absolute() for source in sources]
-    tables = aes_tables.header()
+    generated = {"aes_tables.h": aes_tables.header(), **(headers or {})}
     file_name = Path(f"{name}-{target.name}.elf")
     key = hashlib.sha256(repr((_FLAGS, link_command(target, sources, file_name))).encode())
     key.update(_run([compiler, "--version"], target).encode())
-    key.update(tables.encode())
+    key.update(repr(generated).encode())
     for path in (*sources, *sorted(_ROOT.rglob("*.h")), *filter(None, [target.linker_script])):
         key.update(path.read_bytes())
     folder = platformdirs.user_cache_path("faultlab") / "firmware" / key.hexdigest()[:24]
     if not (folder / file_name).exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            Path(scratch, "aes_tables.h").write_text(tables, encoding="ascii")
+            for header, text in generated.items():
+                Path(scratch, header).write_text(text, encoding="ascii")
             command = link_command(target, sources, scratch / file_name)
             _run([*command, *_FLAGS, f"-I{scratch}"], target)
             (scratch / file_name).replace(folder / file_name)

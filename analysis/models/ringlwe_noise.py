@@ -1,0 +1,58 @@
+"""How the Gaussian Ring-LWE firmware turns its coins into noise."""
+
+from collections.abc import Iterator
+from decimal import Decimal, localcontext
+from functools import cache
+from itertools import count
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from .ringlwe import Polynomial, Ring
+
+LEVELS = 109
+
+_PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494")
+
+
+def aes_stream(coins: bytes) -> Iterator[int]:
+    """The bytes of AES-128, with the key `coins`, of a little-endian counter from 0."""
+    cipher = Cipher(algorithms.AES128(coins), modes.ECB()).encryptor()
+    for counter in count():
+        yield from cipher.update(counter.to_bytes(16, "little"))
+
+
+@cache
+def leaves(ring: Ring) -> list[list[int]]:
+    """For each level of the Knuth-Yao tree, the magnitudes that end a walk there, largest first."""
+    with localcontext(prec=60):
+        s = Decimal(str(ring.s))
+        density = [(-_PI * (x / s) ** 2).exp() for x in range(200)]
+        total = 2 * sum(density) - 1
+        chances = [d / total * (2 if x else 1) for x, d in enumerate(density)]
+        magnitudes = range(ring.most_noise, -1, -1)
+        return [
+            [x for x in magnitudes if int(chances[x] * 2**level) % 2]
+            for level in range(1, LEVELS + 1)
+        ]
+
+
+def _magnitude(ring: Ring, stream: Iterator[int]) -> int:
+    """A walk starts with a fresh byte, and takes a bit for each level, lowest first."""
+    node = byte = 0
+    for level, ends in enumerate(leaves(ring)):
+        byte = byte >> 1 if level % 8 else next(stream)
+        node = 2 * node + byte % 2
+        if node < len(ends):
+            return ends[node]
+        node -= len(ends)
+    return 0
+
+
+def sample(ring: Ring, stream: Iterator[int]) -> Polynomial:
+    """Small signed coefficients. Each eight take a byte of signs, and then walk."""
+    values: list[int] = []
+    while len(values) < ring.n:
+        signs = next(stream)
+        values += [_magnitude(ring, stream) * (-1) ** (signs >> k) for k in range(8)]
+    return np.array(values, np.int64)

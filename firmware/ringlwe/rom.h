@@ -1,0 +1,21 @@
+/* Constants in flash, which an AVR reads with instructions of their own. */
+#ifndef ROM_H
+#define ROM_H
+
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __AVR__
+#include <avr/pgmspace.h>
+#define ROM PROGMEM
+#define rom_byte pgm_read_byte
+#define rom_word pgm_read_word
+#define rom_copy memcpy_P
+#else
+#define ROM __attribute__((aligned(16)))
+#define rom_byte(address) (*(address))
+#define rom_word(address) (*(address))
+#define rom_copy memcpy
+#endif
+
+#endif

@@ -1,0 +1,37 @@
+/* Ring-LWE encryption with Gaussian noise. The operations take their arguments from these
+ * variables. Keys and ciphertexts are in the NTT domain. */
+#ifndef SCHEME_H
+#define SCHEME_H
+
+#include "generator.h"
+#include "poly.h"
+
+extern Poly pk, sk, c1, c2;
+extern uint8_t message[DEGREE / 8], decrypted[DEGREE / 8];
+
+/* The seed of the random generator. Each operation that samples needs a fresh one. */
+extern uint8_t coins[SEED];
+
+/* The one working polynomial. */
+extern Poly w;
+
+/* Further names for pk, w, c1 and c2, where the noise is drawn. */
+extern Poly r1, e1, e2, e3;
+
+/* Draws r1 and sk. pk = r1 - a * sk. */
+void keygen(void);
+
+/* Draws e1, e2 and e3. c1 = a * e1 + e2; c2 = pk * e1 + e3 + (Q / 2) * message. */
+void encrypt(void);
+
+/* decrypted = decode(c1 * sk + c2). */
+void decrypt(void);
+
+/* Parts to measure by themselves: the transform of w, and noise from the coins into w. */
+void ntt(void);
+void sampler(void);
+
+/* What a return costs, which the figure for mulmod leaves out. */
+void nothing(void);
+
+#endif
