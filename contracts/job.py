@@ -100,6 +100,8 @@ class Chip:
     """Registers with no device behind them: plain memory that is zero from every start."""
     devices: tuple[Device, ...] = ()
     """They hide the I/O under them, and each hides those after it."""
+    aes_accelerator: bool = False
+    """The XMEGA's. It hides the I/O under it, and a device hides it."""
 
 
 @dataclass(frozen=True)

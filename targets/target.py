@@ -49,6 +49,7 @@ class Target(_Table):
     flash: Flash
     ram: Annotated[tuple[Memory, ...], Field(min_length=1)]
     io: tuple[Memory, ...] = ()
+    aes_accelerator: bool = False
     compiler: Compiler | None = None
     """Only the firmware that faultlab ships needs one."""
 
@@ -67,6 +68,9 @@ class Target(_Table):
             raise ValueError("an AVR's ram lies between 0x60 and 0xffff")
         elif not any(io.start <= 0x20 and io.end >= 0x60 for io in self.io):
             raise ValueError("an AVR's io must cover 0x20 to 0x5f")
+        has_room = any(io.start <= 0xC0 and io.end > 0xC4 for io in self.io)
+        if self.aes_accelerator and not (self.core == "xmega" and has_room):
+            raise ValueError("aes_accelerator needs an xmega whose io covers 0xc0 to 0xc4")
         for one, other in combinations(regions, 2):
             if one.start < other.end and other.start < one.end:
                 raise ValueError(f"the regions at {one.start:#x} and {other.start:#x} overlap")

@@ -12,6 +12,7 @@ class _Layout(TypedDict):
     ram: _Spans
     io: _Spans
     devices: Sequence[tuple[int, int, int | None]]
+    aes_accelerator: bool
     stubs: bytes
     return_address: int
     ends: Sequence[tuple[int, bool]]

@@ -31,6 +31,7 @@ class FastEngine:
                 "ram": chip.ram,
                 "io": chip.io,
                 "devices": [(span.address, span.size, value) for span, value in chip.devices],
+                "aes_accelerator": chip.aes_accelerator,
                 "stubs": wire.stubs(job),
                 "return_address": return_address(job),
                 "ends": [(end.address, end.loops) for end in job.ends],

@@ -108,7 +108,8 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
     if problem := mismatch(elf, target):
         raise InputError(f"{name} {problem}")
     flash_starts = (target.flash.start, *target.flash.aliases)
-    chip = Chip(target.core, flash_starts, _spans(target.ram), _spans(target.io))
+    regions = _spans(target.ram), _spans(target.io)
+    chip = Chip(target.core, flash_starts, *regions, aes_accelerator=target.aes_accelerator)
     family = CORES[target.core].family
     flash = bytearray(_ERASED * target.flash.size)
     data: list[Contents] = []

@@ -52,7 +52,7 @@ def request(
     chip = job.chip
     header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
     parts = (
-        _words([header, job.result, divmod(start.tape, 2**32)[::-1]]),
+        _words([header, [chip.aes_accelerator], job.result, divmod(start.tape, 2**32)[::-1]]),
         _sized(job.flash),
         _words([chip.flash_starts]),
         _words(writable(chip)),

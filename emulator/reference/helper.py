@@ -30,7 +30,8 @@ def helper_for(family: str) -> Path:
     if family == "arm":
         names, libraries, package = ["thumb.c", "unicorn_core.c"], unicorn_flags(), "libc6-dev"
     else:
-        names, libraries, package = ["avr.c", "simavr_core.c"], ["-lsimavr"], "libsimavr-dev"
+        names = ["avr.c", "xmega_aes.c", "simavr_core.c"]
+        libraries, package = ["-lsimavr"], "libsimavr-dev"
     sources = [
         NATIVE / name for name in ("main.c", "job.c", "run.c", "strike.c", "watch.c", *names)
     ]

@@ -11,6 +11,7 @@ import numpy as np
 
 from faultlab.contracts.faults import Space
 from faultlab.emulator.fast import engine
+from tests.support import accelerator
 from tests.support.build import assemble, job_of, stimulus_of
 from tests.support.engines import FAST_TARGETS, differing, emulators, wild_faults
 from tests.support.programs import random_program
@@ -84,6 +85,26 @@ DEFECTS = {
         "&& machine.ram.bytes() == self.ram",
         "",
     ),
+    "a run rejoins whatever the accelerator's time left": (
+        "accelerator.rs",
+        "due: self.due.saturating_sub(now)",
+        "due: now & 0",
+    ),
+    "what is written to the accelerator is not control": (
+        "shortcuts/liveness.rs",
+        "control: self.accelerator }",
+        "control: false }",
+    ),
+    "a hang is proved without the accelerator": (
+        "shortcuts/hang.rs",
+        "&& machine.has_accelerator_of(&self.registers)",
+        "",
+    ),
+    "counted laps pass for the accelerator": (
+        "shortcuts/hang.rs",
+        "accelerator.postpone(cycles)",
+        "accelerator.postpone(0)",
+    ),
     "merged faults share their counts": (
         "sweep.rs",
         "results.set(task, run.by(shortcut), outputs)",
@@ -137,6 +158,7 @@ def workloads():
         image = assemble("stm32f071", body)
         stimulus = stimulus_of(image, **{"in": bytes(range(100, 164))})
         yield job_of(image, budget=budget), [stimulus]
+    yield from accelerator.workloads()
     for seed in range(8):
         for target in FAST_TARGETS:
             yield random_program(target, seed)[1:]

@@ -18,19 +18,29 @@ impl Machine<'_> {
         }
     }
 
+    /// `uncounted` gives the cycles that the running block has taken before this instruction.
     #[inline(always)]
-    pub fn load<const WIDTH: usize>(&mut self, address: u32, dst: Slot) -> Result<u32, End> {
+    pub fn load<const WIDTH: usize>(
+        &mut self,
+        address: u32,
+        dst: Slot,
+        uncounted: impl Fn() -> u16,
+    ) -> Result<u32, End> {
         self.check_alignment(address, WIDTH)?;
         let value = match self.main_ram.find(address, WIDTH) {
             Some(offset) => value_of(&self.ram.bytes()[offset..offset + WIDTH]),
-            None => self.load_elsewhere::<WIDTH>(address)?,
+            None => self.load_elsewhere::<WIDTH>(address, uncounted())?,
         };
         self.slots[dst as usize] = value;
         Ok(value)
     }
 
     #[inline(never)]
-    fn load_elsewhere<const WIDTH: usize>(&mut self, address: u32) -> Result<u32, End> {
+    fn load_elsewhere<const WIDTH: usize>(
+        &mut self,
+        address: u32,
+        uncounted: u16,
+    ) -> Result<u32, End> {
         let program = self.program;
         if let Some(bytes) = program.map.flash_bytes(address, WIDTH) {
             return Ok(value_of(bytes));
@@ -40,6 +50,9 @@ impl Machine<'_> {
             return Ok(read_fields(fields, &self.slots));
         }
         self.prepare_other(address, WIDTH)?;
+        if program.map.in_accelerator(address) {
+            return Ok(self.accelerator.read(address, self.cycles + u64::from(uncounted)).into());
+        }
         if let Some(device) = program.map.device_at(address) {
             let bytes: [u8; WIDTH] =
                 std::array::from_fn(|k| self.read_device(device, address + k as u32));
@@ -50,25 +63,37 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub fn store<const WIDTH: usize>(&mut self, address: u32, source: Slot) -> Result<u32, End> {
+    pub fn store<const WIDTH: usize>(
+        &mut self,
+        address: u32,
+        source: Slot,
+        uncounted: impl Fn() -> u16,
+    ) -> Result<u32, End> {
         self.check_alignment(address, WIDTH)?;
         let value = self.slots[source as usize];
         match self.main_ram.find(address, WIDTH) {
             Some(offset) => self.ram.write(offset, &value.to_le_bytes()[..WIDTH]),
-            None => self.store_elsewhere::<WIDTH>(address, value)?,
+            None => self.store_elsewhere::<WIDTH>(address, value, uncounted())?,
         }
         Ok(value)
     }
 
     #[inline(never)]
-    fn store_elsewhere<const WIDTH: usize>(&mut self, address: u32, value: u32) -> Result<(), End> {
+    fn store_elsewhere<const WIDTH: usize>(
+        &mut self,
+        address: u32,
+        value: u32,
+        uncounted: u16,
+    ) -> Result<(), End> {
         let program = self.program;
         if let Some(fields) = program.isa.alias(address) {
             write_fields(fields, &mut self.slots, value);
             return Ok(());
         }
         self.prepare_other(address, WIDTH)?;
-        if program.map.device_at(address).is_none() {
+        if program.map.in_accelerator(address) {
+            self.accelerator.write(address, value as u8, self.cycles + u64::from(uncounted));
+        } else if program.map.device_at(address).is_none() {
             let offset = program.map.ram_offset(address, WIDTH).ok_or(End::Write)?;
             self.ram.write(offset, &value.to_le_bytes()[..WIDTH]);
         }

@@ -1,6 +1,8 @@
 //! The fast engine. `docs/engines.md` describes the method and why each shortcut is exact.
 
+mod accelerator;
 mod access;
+mod aes;
 mod block;
 mod checkpoint;
 mod device;

@@ -1,5 +1,6 @@
 //! One core with its RAM, and the interpreter.
 
+use crate::accelerator::Accelerator;
 use crate::block::Block;
 use crate::ending::{End, Run, Shortcut};
 use crate::isa::{Instruction, Position};
@@ -28,6 +29,7 @@ pub struct Registers {
     pub at: Position,
     pub steps: u64,
     pub cycles: u64,
+    pub accelerator: Accelerator,
 }
 
 #[derive(Clone)]
@@ -38,6 +40,7 @@ pub struct Machine<'a> {
     pub at: Position,
     pub steps: u64,
     pub cycles: u64,
+    pub accelerator: Accelerator,
     pub ram: Ram,
     /// Whether a load has read the flags through a pointer. Trimmed blocks do not foresee that,
     /// so a run that used them must be repeated step by step.
@@ -61,6 +64,7 @@ impl<'a> Machine<'a> {
             at: Position::default(),
             steps: 0,
             cycles: 0,
+            accelerator: Accelerator::default(),
             ram: Ram::new(ram),
             loaded_flags: false,
             pending: false,
@@ -78,14 +82,19 @@ impl<'a> Machine<'a> {
     }
 
     pub fn registers(&self) -> Registers {
-        let Self { at, steps, cycles, .. } = *self;
-        Registers { slots: *self.state_slots(), at, steps, cycles }
+        let Self { at, steps, cycles, accelerator, .. } = *self;
+        Registers { slots: *self.state_slots(), at, steps, cycles, accelerator }
     }
 
     pub fn set_registers(&mut self, registers: &Registers) {
         self.slots[..STATE_SLOTS].copy_from_slice(&registers.slots);
         (self.at, self.steps, self.cycles) = (registers.at, registers.steps, registers.cycles);
+        self.accelerator = registers.accelerator;
         self.loaded_flags = false;
+    }
+
+    pub fn has_accelerator_of(&self, other: &Registers) -> bool {
+        self.accelerator.seen_from(self.cycles) == other.accelerator.seen_from(other.cycles)
     }
 
     /// Becomes equal to `other`, of which it must be a clone or an earlier follower.
@@ -187,13 +196,14 @@ impl<'a> Machine<'a> {
             let (x, second) = (self.slots[a as usize], self.slots[b as usize]);
             let y = second.wrapping_add(imm);
             let address = x.wrapping_add(y);
+            let uncounted = || block.marks[index].cycles;
             let value = match op {
-                Op::Load8 => self.load::<1>(address, dst),
-                Op::Load16 => self.load::<2>(address, dst),
-                Op::Load32 => self.load::<4>(address, dst),
-                Op::Store8 => self.store::<1>(address, dst),
-                Op::Store16 => self.store::<2>(address, dst),
-                Op::Store32 => self.store::<4>(address, dst),
+                Op::Load8 => self.load::<1>(address, dst, uncounted),
+                Op::Load16 => self.load::<2>(address, dst, uncounted),
+                Op::Load32 => self.load::<4>(address, dst, uncounted),
+                Op::Store8 => self.store::<1>(address, dst, uncounted),
+                Op::Store16 => self.store::<2>(address, dst, uncounted),
+                Op::Store32 => self.store::<4>(address, dst, uncounted),
                 Op::BranchIfEqual | Op::BranchIfDiffer => {
                     let taken = (x == second) == (op == Op::BranchIfEqual);
                     observe(Event {

@@ -1,5 +1,6 @@
 //! The address map of a chip, and the contents of its RAM.
 
+use crate::accelerator;
 use crate::device::Device;
 
 /// RAM is saved and compared in lines of this many bytes, so that a `u64` has a bit for each.
@@ -31,6 +32,7 @@ pub struct Map {
     true_ram: usize,
     /// They hide the I/O under them, and each hides those after it.
     devices: Vec<Device>,
+    has_accelerator: bool,
 }
 
 impl Map {
@@ -40,6 +42,7 @@ impl Map {
         ram: &[(u32, u32)],
         io: &[(u32, u32)],
         devices: Vec<Device>,
+        has_accelerator: bool,
     ) -> Self {
         let size = flash.len() as u32;
         let views = flash_starts.iter().map(|&start| Region { start, size, offset: 0 }).collect();
@@ -54,11 +57,18 @@ impl Map {
             ram: ram.iter().chain(io).map(place).collect(),
             true_ram: ram.len(),
             devices,
+            has_accelerator,
         }
     }
 
     pub fn device_at(&self, address: u32) -> Option<&Device> {
         self.devices.iter().find(|device| device.holds(address))
+    }
+
+    pub fn in_accelerator(&self, address: u32) -> bool {
+        self.has_accelerator
+            && accelerator::REGISTERS.contains(&address)
+            && self.device_at(address).is_none()
     }
 
     /// As `ram_offset`, but never in I/O.

@@ -38,6 +38,7 @@ struct Layout {
     ram: Spans,
     io: Spans,
     devices: Vec<(u32, u32, Option<u32>)>,
+    aes_accelerator: bool,
     stubs: Vec<u8>,
     return_address: u32,
     ends: Vec<(u32, bool)>,
@@ -69,7 +70,7 @@ impl Core {
         let starts: Vec<u32> = layout.flash_starts.iter().map(|at| at + isa.code_space()).collect();
         let devices =
             layout.devices.iter().map(|&(start, size, value)| Device { start, size, value });
-        let map = Map::new(flash, &starts, &ram, &io, devices.collect());
+        let map = Map::new(flash, &starts, &ram, &io, devices.collect(), layout.aes_accelerator);
         let mut stops =
             vec![Stop { address: layout.return_address, end: End::Return, loops: false }];
         stops.extend(layout.ends.iter().map(|&(address, loops)| Stop {
@@ -126,8 +127,13 @@ impl Core {
     }
 
     pub fn registers(&self, values: Vec<u32>, tape: u64) -> Registers {
-        let mut registers =
-            Registers { slots: [0; STATE_SLOTS], at: Position::default(), steps: 0, cycles: 0 };
+        let mut registers = Registers {
+            slots: [0; STATE_SLOTS],
+            at: Position::default(),
+            steps: 0,
+            cycles: 0,
+            accelerator: Default::default(),
+        };
         registers.slots[usize::from(TAPE_SEED)..][..2]
             .copy_from_slice(&[tape as u32, (tape >> 32) as u32]);
         for (fields, value) in self.program.isa.registers().iter().zip(values) {

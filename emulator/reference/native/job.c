@@ -40,6 +40,7 @@ void job_read(void) {
     job.budget = *word++;
     job.strikes_per_fault = *word++;
     job.true_ram = *word++;
+    job.aes_accelerator = *word++;
     job.result.first = *word++;
     job.result.size = *word++;
     job.tape = word[0] | (uint64_t)word[1] << 32;

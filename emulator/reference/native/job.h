@@ -76,6 +76,7 @@ typedef struct {
     Core core;
     uint32_t return_address, budget, strikes_per_fault;
     uint32_t true_ram; /* So many regions are RAM, the main one first. The others are I/O. */
+    bool aes_accelerator;
     Registers result;
     uint64_t tape;
     LIST(uint8_t) flash, ram;

@@ -8,6 +8,7 @@
 #include "core.h"
 #include "strike.h"
 #include "watch.h"
+#include "xmega_aes.h"
 
 /* Register numbers. */
 enum { SP = 32, PC = 33, SREG = 34 };
@@ -26,11 +27,13 @@ typedef struct {
 struct Snapshot {
     Progress run;
     uint8_t sreg[8];
+    Aes aes;
     Memory memory;
 };
 
 static avr_t avr;
 static Memory memory;
+static Aes aes;
 static Avr inspected[0x10000];
 static uint32_t pc_mask, accessed;
 static size_t used; /* of `memory` */
@@ -114,17 +117,24 @@ static void count_step(uint32_t next, unsigned cycles) {
 
 void core_skip(void) { count_step(run.address + avr_size(word_at(avr.flash + run.address)), 1); }
 
+static bool in_accelerator(uint16_t address) {
+    return job.aes_accelerator && address >= AES_CTRL && address <= AES_KEY && !device_at(address);
+}
+
 /* What simavr cannot do: it has no devices and nothing above the SRAM, sends the XMEGA's low
  * addresses to the registers, and undoes a store to X through X. */
 static bool needs_access_here(uint16_t address) {
-    return address < (job.core == XMEGA ? EXTENDED_IO : IO) || address > avr.ramend || device_at(address);
+    return address < (job.core == XMEGA ? EXTENDED_IO : IO) || address > avr.ramend || device_at(address)
+        || in_accelerator(address);
 }
 
 static void access_here(Avr facts, unsigned value_register, uint16_t address) {
     const Device *device = device_at(address);
     uint16_t pointer = word_at(&memory.data[facts.pointer]);
     uint8_t loaded = device && facts.kind == LOADS ? device_read(device, address) : core_byte(address);
-    if (facts.kind == STORES && !device) core_set_byte(address, memory.data[value_register]);
+    if (in_accelerator(address) && facts.kind == LOADS) loaded = aes_read(&aes, address, run.cycles);
+    else if (in_accelerator(address)) aes_write(&aes, address, memory.data[value_register], run.cycles);
+    else if (facts.kind == STORES && !device) core_set_byte(address, memory.data[value_register]);
     if (facts.move) set_word(&memory.data[facts.pointer], pointer + facts.move);
     if (facts.kind == LOADS) memory.data[value_register] = loaded;
 }
@@ -247,12 +257,14 @@ Snapshot *core_new_snapshot(void) { return allocate(sizeof(Snapshot)); }
 
 void core_save(Snapshot *snapshot) {
     snapshot->run = run;
+    snapshot->aes = aes;
     memcpy(snapshot->sreg, avr.sreg, sizeof avr.sreg);
     memcpy(&snapshot->memory, &memory, used);
 }
 
 void core_restore(const Snapshot *snapshot) {
     run = snapshot->run;
+    aes = snapshot->aes;
     memcpy(avr.sreg, snapshot->sreg, sizeof avr.sreg);
     memcpy(&memory, &snapshot->memory, used);
 }

@@ -16,6 +16,7 @@ impl Lap {
     pub fn is_closed_by(&self, machine: &Machine) -> bool {
         machine.at == self.registers.at
             && machine.state_slots() == &self.registers.slots
+            && machine.has_accelerator_of(&self.registers)
             && machine.ram.bytes() == self.ram
     }
 
@@ -23,7 +24,9 @@ impl Lap {
     pub fn repeat(&self, machine: &mut Machine, budget: u64) {
         let steps = machine.steps - self.registers.steps;
         let laps = (budget - machine.steps) / steps;
-        machine.cycles += laps * (machine.cycles - self.registers.cycles);
+        let cycles = laps * (machine.cycles - self.registers.cycles);
+        machine.cycles += cycles;
+        machine.accelerator.postpone(cycles);
         machine.steps += laps * steps;
     }
 }

@@ -43,6 +43,8 @@ pub struct LiveLine {
 pub struct Segment {
     pub slots: Uses<u128>,
     pub lines: Vec<LiveLine>,
+    /// Whether the accelerator is still to be used. All of its state is then control.
+    pub accelerator: bool,
     pub ops: Vec<LaneOp>,
 }
 
@@ -55,6 +57,7 @@ struct Walk<'a> {
     program: &'a Program,
     slots: Uses<u128>,
     lines: Vec<Uses<u64>>,
+    accelerator: bool,
     /// The current segment's operations, last first.
     ops: Vec<LaneOp>,
     tables: Vec<Table>,
@@ -66,6 +69,7 @@ impl Liveness {
             program,
             slots: Uses::default(),
             lines: vec![Uses::default(); start.ram.len().div_ceil(LINE)],
+            accelerator: false,
             ops: Vec::new(),
             tables: tables(program, start, recording),
         };
@@ -130,6 +134,7 @@ impl Walk<'_> {
         Segment {
             slots: Uses { data: self.slots.data & state, control: self.slots.control & state },
             lines: lines.collect(),
+            accelerator: self.accelerator,
             ops: self.ops.drain(..).rev().collect(),
         }
     }
@@ -168,6 +173,9 @@ impl Walk<'_> {
         if let Some(fields) = self.program.isa.alias(address) {
             self.define_slot(event, dst, Action::ResetSlot, 0);
             fields.iter().for_each(|field| self.use_slots(1 << field.slot, CONTROL));
+        } else if self.program.map.in_accelerator(address) {
+            self.accelerator = true;
+            self.define_slot(event, dst, Action::ResetSlot, 0);
         } else if let Some(offset) = self.memory_at(address, width) {
             let uses = self.define_slot(event, dst, Action::Load, offset);
             self.use_bytes(offset..offset + width, uses.of_operands());
@@ -186,6 +194,10 @@ impl Walk<'_> {
                 self.use_slots(1 << field.slot | source, CONTROL);
             }
             return;
+        }
+        if self.program.map.in_accelerator(address) {
+            // Only a later read can show what this write has done.
+            return self.use_slots(source, Uses { data: false, control: self.accelerator });
         }
         let Some(offset) = self.memory_at(address, width) else { return };
         let mut uses = Uses::<bool>::default();

@@ -121,6 +121,9 @@ pub fn difference(
     if ones(segment.slots.control).any(|slot| differs(&slot)) {
         return None;
     }
+    if segment.accelerator && !machine.has_accelerator_of(&checkpoints.list[checkpoint].registers) {
+        return None;
+    }
     let change = |slot| Change::Slot { slot: slot as u8, value: machine.slots[slot] };
     let mut changes: Vec<Change> = ones(segment.slots.data).filter(differs).map(change).collect();
     for live in &segment.lines {

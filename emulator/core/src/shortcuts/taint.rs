@@ -3,6 +3,7 @@
 //! Were they counted as control, so would be all the data that reaches them, and no fault in that
 //! data could rejoin. Lanes guess instead that they go as recorded, and check the guess.
 
+use crate::accelerator;
 use crate::machine::Event;
 use crate::program::Program;
 use crate::recording::Start;
@@ -40,7 +41,10 @@ impl<'a> Taint<'a> {
                 let random = device.is_some_and(|device| device.value.is_none());
                 let loaded =
                     place(width).is_some_and(|at| self.bytes[at..at + width].contains(&true));
-                self.slots[uop.dst as usize] = operands | loaded | random;
+                let address = x.wrapping_add(y);
+                let ciphered =
+                    address == accelerator::STATE && self.program.map.in_accelerator(address);
+                self.slots[uop.dst as usize] = operands | loaded | random | ciphered;
             }
             Kind::Store(width) => {
                 if let Some(at) = place(width) {
