@@ -87,8 +87,13 @@ def sources_of(name: str, target: Target) -> list[Path]:
 
 def build(name: str, target: Target) -> Path:
     """The ELF file of one of `SOURCES`."""
-    headers = VARIANTS[name].headers if name in VARIANTS else None
-    return build_from(name, sources_of(name, target), target, headers)
+    variant = VARIANTS.get(name)
+    if variant and variant.needs_accelerator and not target.aes_accelerator:
+        raise BuildError(
+            f"{name} needs an XMEGA with the AES accelerator, which {target.name} is not. Use the"
+            f" target atxmega128a1, or the firmware ringlwe-c-{variant.degree}."
+        )
+    return build_from(name, sources_of(name, target), target, variant and variant.headers)
 
 
 def build_from(

@@ -91,3 +91,31 @@ def from_words(data: bytes) -> Polynomial:
 
 def to_words(p: Polynomial) -> bytes:
     return p.astype("<u2").tobytes()
+
+
+def _packing(ring: Ring) -> list[int]:
+    """For each bit of a packed block, its place among the bits of sixteen plain words."""
+    width = ring.q.bit_length()
+    spare, guests = 16 - width, range(width, 16)
+    whole = width - width % spare
+    places = [16 * k + bit for k in guests for bit in range(whole)]
+    places += [16 * k + bit for k in guests for bit in range(whole, width)]
+    return [
+        place
+        for k in range(width)
+        for place in (*range(16 * k, 16 * k + width), *places[spare * k : spare * (k + 1)])
+    ]
+
+
+def to_packed(ring: Ring, p: Polynomial) -> bytes:
+    """As the small firmware stores a polynomial: 16 coefficients in 13 or 14 words."""
+    bits = np.unpackbits(np.frombuffer(to_words(p), np.uint8), bitorder="little").reshape(-1, 256)
+    return np.packbits(bits[:, _packing(ring)], bitorder="little").tobytes()
+
+
+def from_packed(ring: Ring, data: bytes) -> Polynomial:
+    places = _packing(ring)
+    stored = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
+    bits = np.zeros((len(stored) // len(places), 256), np.uint8)
+    bits[:, places] = stored.reshape(len(bits), -1)
+    return from_words(np.packbits(bits, bitorder="little").tobytes())

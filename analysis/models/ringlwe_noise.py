@@ -56,3 +56,12 @@ def sample(ring: Ring, stream: Iterator[int]) -> Polynomial:
         signs = next(stream)
         values += [_magnitude(ring, stream) * (-1) ** (signs >> k) for k in range(8)]
     return np.array(values, np.int64)
+
+
+def shuffled(p: Polynomial, stream: Iterator[int]) -> Polynomial:
+    """Fisher and Yates, from the last place down, with a little-endian word for each choice."""
+    p = p.copy()
+    for last in range(len(p) - 1, 0, -1):
+        other = (next(stream) + 256 * next(stream)) * (last + 1) >> 16
+        p[last], p[other] = p[other], p[last]
+    return p

@@ -9,7 +9,7 @@
 
 #include "ringlwe_tables.h"
 
-/* x * y. All three are lazy. */
+/* x * y. Needs y below Q; x and the result are lazy. */
 uint16_t mulmod(uint16_t x, uint16_t y);
 
 /* From any words to those below Q. */

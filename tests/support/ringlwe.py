@@ -2,20 +2,35 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from faultlab import targets
 from faultlab.analysis.models import ringlwe, ringlwe_noise
 from faultlab.emulator.image import elf
-from faultlab.firmware.build import build
+from faultlab.firmware import build
+from faultlab.firmware.ringlwe_variants import VARIANTS
 from tests.support.build import job_of, span_of, stimulus_of
 from tests.support.engines import emulators
+
+XMEGA = "atxmega128a1"
+OPTIMISED = [name for name, variant in VARIANTS.items() if variant.needs_accelerator]
+PORTABLE = ["ringlwe-c-256", "ringlwe-c-512"]
 
 
 @cache
 def image_of(firmware, target):
-    return elf.load(build(firmware, targets.load(target)), targets.load(target))
+    return elf.load(build.build(firmware, targets.load(target)), targets.load(target))
+
+
+@cache
+def driven(firmware, target, driver, without=None):
+    """The firmware with a file of tests/firmware, and less the file of that stem."""
+    chip = targets.load(target)
+    sources = [path for path in build.sources_of(firmware, chip) if path.stem != without]
+    sources.append(Path(__file__).parent.parent / "firmware" / driver)
+    return elf.load(build.build_from(firmware, sources, chip, VARIANTS[firmware].headers), chip)
 
 
 def ring_of(firmware):
@@ -35,16 +50,26 @@ def call(image, function, outputs, seed=0, engine=0, **inputs):
 
 
 def stored(firmware, *polynomials):
-    return b"".join(map(ringlwe.to_words, polynomials))
+    joined = np.concatenate(polynomials)
+    if "-me-" in firmware:
+        return ringlwe.to_packed(ring_of(firmware), joined)
+    return ringlwe.to_words(joined)
+
+
+def loaded(firmware, data):
+    if "-me-" in firmware:
+        return ringlwe.from_packed(ring_of(firmware), data)
+    return ringlwe.from_words(data)
 
 
 def noise(firmware, coins, count):
     ring, stream = ring_of(firmware), ringlwe_noise.aes_stream(coins)
-    return [ringlwe_noise.sample(ring, stream) for _ in range(count)]
+    samples = (ringlwe_noise.sample(ring, stream) for _ in range(count))
+    return [ringlwe_noise.shuffled(p, stream) if "lut-" in firmware else p for p in samples]
 
 
 def check_agreement(firmware, target, seed, engine=0):
-    """Runs each operation. Returns whether the honest ciphertext gave its message back."""
+    """Runs each operation."""
     ring, rng = ring_of(firmware), np.random.default_rng(seed)
     a = rng.integers(2**16, size=ring.n)
     image = with_a(image_of(firmware, target), a)
@@ -61,4 +86,7 @@ def check_agreement(firmware, target, seed, engine=0):
     assert ciphertext == stored(firmware, c1, c2)
     decrypted = run("decrypt", ["decrypted"], sk=sk, c1=c1, c2=c2)
     assert decrypted == ring.decrypt(sk, c1, c2)
-    return decrypted == message
+    # An input may hold any bits, and these also come near the decoder's edges.
+    junk = {name: rng.bytes(len(stored(firmware, a))) for name in ("sk", "c1", "c2")}
+    polynomials = (loaded(firmware, data) for data in junk.values())
+    assert run("decrypt", ["decrypted"], **junk) == ring.decrypt(*polynomials)

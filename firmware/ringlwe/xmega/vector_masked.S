@@ -1,0 +1,23 @@
+/* Sums with no branch, for the table designs. A lazy value has 15 bits. Constant time. */
+    .file "vector_masked.S" /* Or the ELF names a temporary object, and no two builds are equal. */
+#include "reduce.h"
+
+.macro add_lazily low, high, other_low, other_high
+    add \low, \other_low
+    adc \high, \other_high
+    shrink \low, \high
+.endm
+
+.macro subtract_lazily low, high, other_low, other_high
+    sub \low, \other_low
+    sbc \high, \other_high
+    sbc r18, r18
+    mov r19, r18
+    andi r18, lo8(OFFSET)
+    andi r19, hi8(OFFSET)
+    add \low, r18
+    adc \high, r19
+    shrink \low, \high
+.endm
+
+#include "vector_loops.h"
