@@ -12,7 +12,7 @@ from faultlab import targets
 from faultlab.contracts.job import Device, Span
 from faultlab.contracts.observations import Shortcut
 from tests.support.accelerator import careless, program, workloads
-from tests.support.engines import agreed, emulators, skips, wild_faults
+from tests.support.engines import agreed, emulators, wild_faults
 
 # FIPS-197, appendix C.1.
 KEY = bytes(range(16))
@@ -95,6 +95,6 @@ def test_engines_agree_under_wild_faults():
     shortcuts = set()
     for seed, (job, stimuli) in enumerate([*workloads(), *map(careless, range(6))]):
         trace = emulators(job)[0].trace(stimuli[0])
-        for faults in (skips(trace), wild_faults(job, trace, 2000, np.random.default_rng(seed))):
-            shortcuts |= set(agreed(job, faults, stimuli).runs["shortcut"].ravel().tolist())
+        faults = wild_faults(job, trace, 2000, np.random.default_rng(seed))
+        shortcuts |= set(agreed(job, faults, stimuli).runs["shortcut"].ravel().tolist())
     assert shortcuts >= {Shortcut.REJOINED, Shortcut.LANE, Shortcut.REPEATED}

@@ -47,14 +47,15 @@ KEY = 0xc3
 # How often it polls shows in the output, and so does every delay before that.
 POLLING = """send KEY\nidle 40\nsend STATE\nidle 40\nput CTRL, 0x80\nidle 90\nwait
     st Y+, r20\nreceive STATE\nidle 40\nreceive KEY"""
-# A fault in `work` keeps these two in their loops. The first ends all the same, though only the
+# A fault in r2 to r5 keeps these two in their loops. The first ends all the same, though only the
 # accelerator changes from turn to turn. The second repeats its whole state, with a block running.
-SEARCHING = """send KEY
-2:  put CTRL, 0x80\nclr r20\nwait\nlds r21, STATE\nlds r0, CTRL\nlds r19, work\ntst r19\nbreq 3f
-    tst r21\nldi r21, 0\nbrne 2b
+_EXPOSED = "clr r2\nclr r3\nmovw r4, r2\n.rept 12\nidle 0\n.endr\nor r2, r3\nor r2, r4\nor r2, r5"
+SEARCHING = f"""send KEY\n{_EXPOSED}
+2:  put CTRL, 0x80\nclr r20\nwait\nlds r21, STATE\nlds r0, CTRL\ntst r2\nbreq 3f
+    andi r21, 0x1f\nldi r21, 0\nbrne 2b
 3:  receive STATE"""
-RESTARTING = """2: put CTRL, 0x20\nput CTRL, 0x80\nclr r20\nwait\nsts out, r20
-    lds r19, work\ntst r19\nbrne 2b"""
+RESTARTING = f"""{_EXPOSED}
+2:  put CTRL, 0x20\nput CTRL, 0x80\nclr r20\nwait\nsts out, r20\ntst r2\nbrne 2b"""
 
 
 def program(body, data, target="atxmega128a1", **job):
@@ -86,4 +87,4 @@ def careless(seed):
 
 def workloads():
     data = random.Random(0).randbytes(64)
-    return [program(body, data, budget=100_000) for body in (POLLING, SEARCHING, RESTARTING)]
+    return [program(body, data, budget=30_000) for body in (POLLING, SEARCHING, RESTARTING)]
