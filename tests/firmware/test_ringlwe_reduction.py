@@ -1,24 +1,27 @@
 """The machine code of each reduction. The small variants link those of the fast ones."""
 
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
-from tests.support.build import job_of, stimulus_of
+from faultlab.emulator.image.disassembly import disassemble
+from tests.support.build import job_of, span_of, stimulus_of
 from tests.support.engines import emulators
-from tests.support.ringlwe import XMEGA, driven, ring_of
+from tests.support.ringlwe import XMEGA, driven, image_of, ring_of
 
 # With the bound of their lazy values.
-REDUCTIONS = pytest.mark.parametrize(
-    ("firmware", "target", "bound"),
-    [
-        ("ringlwe-c-256", "stm32f303", 7681),
-        ("ringlwe-c-512", "stm32f303", 12289),
-        ("ringlwe-hs-256", XMEGA, 2**13),
-        ("ringlwe-hs-512", XMEGA, 2**14),
-        ("ringlwe-lut-256", XMEGA, 2**15),
-        ("ringlwe-lut-512", XMEGA, 2**15),
-        ("ringlwe-clut-512", XMEGA, 2**15),
-    ],
-)
+PORTABLE = [("ringlwe-c-256", "stm32f303", 7681), ("ringlwe-c-512", "stm32f303", 12289)]
+ASSEMBLY = [
+    ("ringlwe-hs-256", XMEGA, 2**13),
+    ("ringlwe-hs-512", XMEGA, 2**14),
+    ("ringlwe-lut-256", XMEGA, 2**15),
+    ("ringlwe-lut-512", XMEGA, 2**15),
+    ("ringlwe-clut-512", XMEGA, 2**15),
+]
+REDUCTIONS = pytest.mark.parametrize(("firmware", "target", "bound"), PORTABLE + ASSEMBLY)
 
 
 def right(firmware, target, function, calls):
@@ -44,10 +47,43 @@ def test_mulmod_of_every_lazy_value_with_some_factors(firmware, target, bound):
 
 
 @pytest.mark.exhaustive
-@REDUCTIONS
-def test_mulmod_of_every_lazy_value_with_every_factor(firmware, target, bound):
+@pytest.mark.parametrize(("firmware", "target", "bound"), PORTABLE)
+def test_portable_mulmod_of_every_pair(firmware, target, bound):
+    assert products(firmware, target, bound, range(0, bound, 16), 16) == bound**2
+
+
+def statement(address, text):
+    name, _, operands = text.partition(" ")
+    if operands.startswith("."):
+        operands = f"at{address + 2 + int(operands[1:])}"
+    operands = re.sub(r"r(\d+)", r"r[\1]", operands)
+    return f"at{address}: {name.upper()}({operands});\n"
+
+
+def translated_products(image, q, bound):
+    (span,) = image.symbols.functions["mulmod"]
+    code = disassemble(image, set(range(span.address, sum(span), 2)))
+    Path("mulmod.h").write_text("".join(statement(*each) for each in sorted(code.items())))
+    Path("flash.h").write_text(",".join(map(str, image.flash[: 2**16])))
+    source = Path(__file__).with_name("ringlwe_translated.c")
+    subprocess.run(["cc", "-O2", "-I.", f"-DQ={q}u", f"-DBOUND={bound}u", source], check=True)
+    return int(subprocess.check_output(["./a.out"]))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("firmware", "target", "bound"), ASSEMBLY)
+def test_translated_mulmod_of_every_pair(firmware, target, bound):
     q = ring_of(firmware).q
-    assert products(firmware, target, bound, range(0, q, 16), 16) == q * bound
+    assert translated_products(image_of(firmware, target), q, bound) == q * bound
+
+
+@pytest.mark.exhaustive
+def test_translation_notices_one_wrong_bit_in_a_table():
+    image = image_of("ringlwe-clut-512", XMEGA)
+    flash = bytearray(image.flash)
+    flash[image.flash_offset(span_of(image, "combined_bits")) + 256] ^= 1
+    found = translated_products(replace(image, flash=bytes(flash)), 12289, 2**15)
+    assert 0.9 < found / (12289 * 2**15) < 1
 
 
 def test_sweep_notices_a_result_beyond_the_bound():
