@@ -9,9 +9,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from pydantic import ValidationError
 
 from faultlab import targets
-from faultlab.contracts.job import Device, Span
+from faultlab.contracts.job import Contents, Device, Span
+from faultlab.contracts.leakage import Probe, Secret
 from faultlab.contracts.observations import Shortcut
-from tests.support.accelerator import careless, program, workloads
+from tests.support.accelerator import POLLING, careless, program, workloads
 from tests.support.engines import agreed, emulators, wild_faults
 
 # FIPS-197, appendix C.1.
@@ -98,3 +99,26 @@ def test_engines_agree_under_wild_faults():
         faults = wild_faults(job, trace, 2000, np.random.default_rng(seed))
         shortcuts |= set(agreed(job, faults, stimuli).runs["shortcut"].ravel().tolist())
     assert shortcuts >= {Shortcut.REJOINED, Shortcut.LANE, Shortcut.REPEATED}
+
+
+def test_power_traces_agree_for_many_keys_and_from_a_step_inside_a_block():
+    job, stimuli = program(POLLING, KEY + PLAIN)
+    start = stimuli[0].inputs[0].address
+    keyed = [replace(stimuli[0], inputs=(Contents(start, bytes([n])),)) for n in range(8)]
+    fast, reference = emulators(job)
+    trace = fast.trace(keyed[0]).tolist()
+    polled = max(set(trace), key=trace.count)  # The longest delay comes after the start.
+    for site in (None, (polled, 9)):
+        probe = Probe("weight", site, 0, len(trace))
+        assert np.array_equal(
+            fast.power(keyed, probe).samples, reference.power(keyed, probe).samples
+        )
+
+
+@pytest.mark.parametrize(("offset", "branches"), [(0, 1), (16, 1), (32, 0)])
+def test_a_secret_is_followed_into_the_result_but_not_the_flags(offset, branches):
+    body = f"{LOAD}put CTRL, 0x80\nwait\nlds r16, STATE\ncpi r16, 7\nbreq 2f\nnop\n2:"
+    job, stimuli = program(body, KEY + PLAIN)
+    secret = Span(stimuli[0].inputs[0].address + offset, 1)
+    steps = emulators(job)[0].watch(stimuli[0], [secret]).steps
+    assert np.count_nonzero(steps["secret"] & Secret.BRANCH) == branches

@@ -1,7 +1,7 @@
 //! The traces of many runs at once, in vector lanes, for as long as they take the same path.
 //!
 //! The first run leads, and the lanes repeat its operations on their own values. They give up where
-//! one would go another way, or would read the random tape.
+//! one would go another way, or would use the random tape or the AES accelerator.
 
 use std::array::from_fn;
 
@@ -112,6 +112,7 @@ impl<'a> Lockstep<'a> {
         }
         match program.map.device_at(address) {
             _ if program.isa.alias(address).is_some() => None,
+            _ if program.map.in_accelerator(address) => None,
             Some(device) => device.value.map(|_| None),
             None => Some(program.map.ram_offset(address, width)),
         }

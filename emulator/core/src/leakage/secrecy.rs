@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::accelerator::STATE;
 use crate::block::Block;
 use crate::machine::Event;
 use crate::memory::{Map, ones, value_of};
@@ -21,6 +22,8 @@ pub struct Secrecy<'a> {
     /// The secret bits of each slot and of each byte of RAM.
     slots: [u32; 256],
     bytes: Vec<u8>,
+    /// Whether a secret has reached the accelerator's flags, and its state or key.
+    accelerator: [bool; 2],
     found: u8,
     /// The slots that this step writes or leaves alone, on a secret condition.
     conditional: u128,
@@ -30,7 +33,7 @@ impl<'a> Secrecy<'a> {
     pub fn new(map: &'a Map, ram_size: usize, secret: &[Range<usize>]) -> Self {
         let mut bytes = vec![0; ram_size];
         secret.iter().for_each(|range| bytes[range.clone()].fill(0xff));
-        Self { map, slots: [0; 256], bytes, found: 0, conditional: 0 }
+        Self { map, slots: [0; 256], bytes, accelerator: [false; 2], found: 0, conditional: 0 }
     }
 
     /// `block` is the event's one instruction.
@@ -40,12 +43,19 @@ impl<'a> Secrecy<'a> {
             (usize::from(dst), self.slots[usize::from(a)], self.slots[usize::from(b)]);
         let second = if imm == 0 { second } else { carried(second) };
         let either = first | second != 0;
-        let place = |width| self.map.ram_offset(event.x.wrapping_add(event.y), width);
+        let address = event.x.wrapping_add(event.y);
+        let place = |width| self.map.ram_offset(address, width);
         match op.kind() {
             Kind::Arithmetic => {
                 self.slots[dst] = if either { secret_bits(event, first, second) } else { 0 };
                 self.note(OPERAND, either && matches!(op, Op::Div | Op::DivSigned));
                 self.note(VALUE, either);
+            }
+            Kind::Load(_) if self.map.in_accelerator(address) => {
+                let secret = either || self.accelerator[usize::from(address >= STATE)];
+                self.slots[dst] = if secret { 0xff } else { 0 };
+                self.note(ADDRESS, either);
+                self.note(VALUE, secret);
             }
             Kind::Load(width) => {
                 let held = place(width).map_or(0, |at| value_of(&self.bytes[at..at + width]));
@@ -55,6 +65,9 @@ impl<'a> Secrecy<'a> {
             }
             Kind::Store(width) => {
                 let bits = if either { u32::MAX } else { self.slots[dst] };
+                if bits != 0 && self.map.in_accelerator(address) {
+                    self.accelerator = [self.accelerator[0] || either || address < STATE, true];
+                }
                 if let Some(at) = place(width) {
                     self.bytes[at..at + width].copy_from_slice(&bits.to_le_bytes()[..width]);
                 }

@@ -48,6 +48,7 @@ pub fn walk(
         if visits > 0 && machine.at.pc == site {
             visits -= 1;
             if visits == 0 {
+                machine.accelerator = machine.accelerator.seen_from(machine.cycles);
                 (machine.steps, machine.cycles) = (0, 0);
             }
         }
