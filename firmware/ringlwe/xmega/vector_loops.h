@@ -13,7 +13,9 @@ function \name
     movw YL, r24
 .endm
 
+/* r1 is 0 already, but a tool that follows secrets cannot know that of a product's high byte. */
 .macro finish name
+    clr r1
     restore SAVED
     ret
 end_function \name
