@@ -1,16 +1,16 @@
 """Finds campaigns by path or built-in name, and reads them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from ...contracts.errors import InputError
+from .builtin import builtins
 from .include import with_includes
 from .schema import Campaign, Firmware
 from .spelling import suggestion
 from .toml_file import validated
-
-_BUILTIN = Path(__file__).parent.parent / "builtin"
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,22 @@ class CampaignFile:
         return replace(self, campaign=self.campaign.model_copy(update={"firmware": firmware}))
 
 
-def _read(name: str, path: Path) -> CampaignFile:
-    return CampaignFile(name, path, validated(path, Campaign, with_includes(path)))
+def _read(name: str, path: Path, more: Mapping[str, object]) -> CampaignFile:
+    return CampaignFile(name, path, validated(path, Campaign, {**more, **with_includes(path)}))
 
 
 def builtin_names() -> list[str]:
-    """A file whose name begins with an underscore is a part that others include."""
-    paths = _BUILTIN.rglob("[!_]*.toml")
-    return sorted(path.relative_to(_BUILTIN).with_suffix("").as_posix() for path in paths)
+    return list(builtins())
 
 
 def find(wanted: str) -> list[CampaignFile]:
     """A file, a built-in campaign, or all built-in campaigns below a name such as `binlwe`."""
     path = Path(wanted)
     if path.is_file():
-        return [_read(path.stem, path)]
+        return [_read(path.stem, path, {})]
     group = wanted.rstrip("/") + "/"
     if names := [name for name in builtin_names() if f"{name}/".startswith(group)]:
-        return [_read(name, _BUILTIN / f"{name}.toml") for name in names]
+        return [_read(name, *builtins()[name]) for name in names]
     nearby = [*builtin_names(), *map(str, path.parent.glob("*.toml"))]
     advice = suggestion(wanted, nearby)
     raise InputError(f'"{wanted}" is neither a campaign file nor a built-in campaign.{advice}')
