@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from faultlab.campaigns.format import toml_file
+from faultlab.campaigns.format.builtin import builtins
 from faultlab.campaigns.format.include import with_includes
 from faultlab.emulator import executor
 from faultlab.emulator.image import elf
@@ -63,11 +64,8 @@ def test_call_over_the_limit_of_steps_is_refused(tmp_path):
 
 def test_schema_accepts_our_campaigns_and_refuses_a_wrong_key(capsys):
     validator = jsonschema.Draft202012Validator(json.loads(command(capsys, "schema").out))
-    paths = [
-        *CASES.glob("*.toml"),
-        *ROOT.glob("examples/*/[!_]*.toml"),
-        *ROOT.glob("campaigns/builtin/**/[!_]*.toml"),
-    ]
-    for path in paths:
+    for path in (*CASES.glob("*.toml"), *ROOT.glob("examples/*/[!_]*.toml")):
         validator.validate(with_includes(path))
+    for path, keys in builtins().values():
+        validator.validate({**keys, **with_includes(path)})
     assert not validator.is_valid(tomllib.loads(CLEAN.replace("outputs", "output")))
