@@ -1,0 +1,111 @@
+"""The costs and the constant-time claims of the Gaussian Ring-LWE papers, beside ours."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .page import Page, table
+
+if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from ... import api
+    from ...campaigns.runner.costs import costs
+    from ...results.leakage import Tvla
+else:
+    from faultlab import api
+    from faultlab.campaigns.runner.costs import costs
+    from faultlab.results.leakage import Tvla
+
+PARTS = ("mulmod", "ntt", "sampler", "keygen", "encrypt", "decrypt")
+ARITHMETIC = ("ntt", "encrypt-message", "decrypt")
+TESTS = (*ARITHMETIC, "sampler", "keygen", "encrypt")
+
+
+@dataclass(frozen=True)
+class Design:
+    paper: str
+    published: Mapping[str, int]
+    """Cycles by part, and the bytes of "ram"."""
+    claimed: tuple[str, ...] = ()
+    """The tests of what the paper calls constant time."""
+    constant: tuple[str, ...] = ()
+    """Those that we expect to pass."""
+    target: str = "atxmega128a1"
+
+
+DESIGNS = {
+    "c-256": Design("", {}, constant=ARITHMETIC),
+    "c-512": Design("", {}, constant=ARITHMETIC),
+    "hs-256": Design(
+        "Liu 2015",
+        {"ntt": 194_000, "sampler": 27_000, "ram": 2600}
+        | {"keygen": 590_000, "encrypt": 672_000, "decrypt": 276_000},
+    ),
+    "hs-512": Design(
+        "Liu 2015",
+        {"ntt": 441_572, "sampler": 255_000}
+        | {"keygen": 2_165_239, "encrypt": 2_617_459, "decrypt": 686_000},
+    ),
+    "me-256": Design("Liu 2015", {"ram": 2100}),
+    "me-512": Design("Liu 2015", {}),
+    "lut-256": Design("Seo 2017", {"encrypt": 680_796}, ("ntt",), ARITHMETIC),
+    "lut-512": Design(
+        "Seo 2017", {"mulmod": 66, "ntt": 403_224, "encrypt": 1_754_064}, ("ntt",), ARITHMETIC
+    ),
+    "clut-512": Design(
+        "Seo 2019",
+        {"mulmod": 47, "ntt": 344_288, "keygen": 1_325_171, "encrypt": 1_430_601},
+        ("ntt", "encrypt-message", "sampler", "keygen", "encrypt"),
+        ARITHMETIC,
+    ),
+}
+
+
+def page() -> Page:
+    broken: list[str] = []
+    claims: list[list[str]] = []
+    for variant, design in DESIGNS.items():
+        for test in TESTS:
+            name = f"ringlwe/{variant}/timing/{test}"
+            found = _timed(name, design.target)
+            if found.leaks == (test in design.constant):
+                broken.append(f"{name} was expected to {'pass' if found.leaks else 'leak'}")
+            claims.append([f"`{name}`", *_claim(design, test, found), *_evidence(found)])
+    rows = [row for variant, design in DESIGNS.items() for row in _costs(variant, design)]
+    template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
+    text = template.format(
+        costs=table(("Firmware", "Paper", *PARTS, "RAM"), rows),
+        claims=table(("Campaign", "Claim", "Result", "Times", "t", "Leaks in"), claims),
+    )
+    return Page(text, broken)
+
+
+def _costs(variant: str, design: Design) -> Iterator[list[str]]:
+    found = costs(f"ringlwe-{variant}", design.target, 0)
+    ours = {part: found[part].cycles for part in PARTS}
+    ours["ram"] = max(cost.ram for cost in found.values())
+    yield [f"`ringlwe-{variant}`", "", *(f"{figure:,}" for figure in ours.values())]
+    if theirs := design.published:
+        yield ["", design.paper, *(f"*{theirs[k]:,}*" if k in theirs else "" for k in ours)]
+
+
+def _timed(name: str, target: str) -> Tvla:
+    print(name, file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        return Tvla.model_validate(api.run(name, target=target, out=folder).summary["tvla"])
+
+
+def _claim(design: Design, test: str, found: Tvla) -> tuple[str, str]:
+    result = "leaks" if found.leaks else "passes"
+    if test not in design.claimed:
+        return "none", result
+    return design.paper, f"**{result}: the claim {'fails' if found.leaks else 'holds'}**"
+
+
+def _evidence(found: Tvla) -> tuple[str, str, str]:
+    times = [time for each in found.cycles or () for time in each]
+    functions = sorted({f"`{leak.function}`" for leak in found.findings if leak.seen})
+    span = " to ".join(f"{time:,}" for time in sorted({min(times), max(times)}))
+    return span, f"{abs(found.orders[0].t):.1f}", ", ".join(functions)
