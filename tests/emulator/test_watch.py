@@ -141,6 +141,8 @@ def test_secret_is_followed_bit_by_bit(code, expected):
     [
         ("mul r16, r16\nclr r1\ncp r2, r1\nbreq 1f\n1:", 0),
         ("mul r16, r16\ncp r2, r1\nbreq 1f\n1:", Secret.BRANCH),
+        ("mov r17, r16\nandi r17, 1\nmul r16, r17\ncp r2, r1\nbreq 1f\n1:", 0),
+        ("mov r17, r16\nandi r17, 3\nmul r16, r17\ncp r2, r1\nbreq 1f\n1:", Secret.BRANCH),
         ("andi r16, 15\nsbrc r16, 4\nnop", 0),
         ("andi r16, 15\nsbrc r16, 3\nnop", Secret.BRANCH),
         ("lsr r16\nbrcs 1f\n1:", Secret.BRANCH),

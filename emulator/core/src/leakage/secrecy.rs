@@ -129,7 +129,12 @@ fn secret_bits(event: &Event, first: u32, second: u32) -> u32 {
         Op::Or => and(!x, !y),
         Op::OrNot => and(!x, y),
         Op::Add | Op::Add8 | Op::Add16 | Op::AddHigh => op.apply(sum, 0),
-        Op::Sub | Op::Mul => carried(both),
+        Op::Sub => carried(both),
+        // A bit times a byte has no high byte.
+        Op::Mul => {
+            let largest = (x | first).saturating_mul(y | second);
+            carried(both) & u32::MAX.checked_shr(largest.leading_zeros()).unwrap_or(0)
+        }
         Op::Sub8 => carried(both) & 0xff,
         Op::Shl | Op::Shr | Op::Sar | Op::Ror | Op::Bit | Op::SignExtend if second == 0 => {
             op.apply(first, y)
