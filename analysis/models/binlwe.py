@@ -12,46 +12,51 @@ from numpy.typing import NDArray
 DEGREE = 256
 PACKED = DEGREE // 8
 
-_Coefficients: TypeAlias = NDArray[np.int64]
+Coefficients: TypeAlias = NDArray[np.int64]
 
 
-def _polynomial(data: bytes) -> _Coefficients:
+def polynomial(data: bytes) -> Coefficients:
     return np.frombuffer(data, np.uint8).astype(np.int64)
 
 
-def _binary(packed: bytes) -> _Coefficients:
+def binary(packed: bytes) -> Coefficients:
     return np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little").astype(np.int64)
 
 
-def _reduced(coefficients: _Coefficients) -> bytes:
+def pack(bits: NDArray[np.bool_]) -> bytes:
+    return np.packbits(bits, bitorder="little").tobytes()
+
+
+def reduced(coefficients: Coefficients) -> bytes:
     return (coefficients % 256).astype(np.uint8).tobytes()
 
 
-def _times(polynomial: bytes, packed: bytes) -> _Coefficients:
-    full = np.append(np.convolve(_polynomial(polynomial), _binary(packed)), 0).astype(np.int64)
+def times(factor: bytes, packed: bytes) -> Coefficients:
+    """The product over the integers, not yet reduced mod 256."""
+    full = np.append(np.convolve(polynomial(factor), binary(packed)), 0).astype(np.int64)
     return full[:DEGREE] - full[DEGREE:]
 
 
 def public_key(a: bytes, r1: bytes, sk: bytes) -> bytes:
-    return _reduced(_binary(r1) - _times(a, sk))
+    return reduced(binary(r1) - times(a, sk))
 
 
 def encrypt(
     a: bytes, pk: bytes, message: bytes, e1: bytes, e2: bytes, e3: bytes
 ) -> tuple[bytes, bytes]:
-    c1 = _times(a, e1) + _binary(e2)
-    c2 = _times(pk, e1) + _binary(e3) + 128 * _binary(message)
-    return _reduced(c1), _reduced(c2)
+    c1 = times(a, e1) + binary(e2)
+    c2 = times(pk, e1) + binary(e3) + 128 * binary(message)
+    return reduced(c1), reduced(c2)
 
 
 def decrypt(sk: bytes, c1: bytes, c2: bytes) -> bytes:
     """The paper gives no decoder. The noise in coefficient k has the mean k - 126.5, as each of
     its two products adds k + 1 terms and subtracts 255 - k; this one centres its window there.
     """
-    centred = (_times(c1, sk) + _polynomial(c2) + 190 - np.arange(DEGREE)) % 256
-    return np.packbits(centred >= 128, bitorder="little").tobytes()
+    centred = (times(c1, sk) + polynomial(c2) + 190 - np.arange(DEGREE)) % 256
+    return pack(centred >= 128)
 
 
 def is_secret_key(a: bytes, pk: bytes, candidate: bytes) -> bool:
     """pk + a·sk is the binary r1. With a uniform `a`, another key passes once in 2^1792."""
-    return max(_reduced(_polynomial(pk) + _times(a, candidate))) <= 1
+    return max(reduced(polynomial(pk) + times(a, candidate))) <= 1
