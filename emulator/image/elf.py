@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
@@ -140,8 +141,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
             )
     symbols = Symbols(elf, family)
     code_at_zero = symbols.function_at(0) is not None
-    lines = Lines(elf, code_at_zero=code_at_zero)
-    debug = Debug(elf, name, family, code_at_zero=code_at_zero)
+    lines, debug = _debug_data(name, contents, family, code_at_zero=code_at_zero)
     digest = hashlib.sha256(contents).hexdigest()
     return Image(
         name,
@@ -156,6 +156,16 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         min(stored, default=0),
         tuple(code),
     )
+
+
+@lru_cache(maxsize=4)
+def _debug_data(
+    name: str, contents: bytes, family: str, *, code_at_zero: bool
+) -> tuple[Lines, Debug]:
+    """Reading DWARF is most of a short campaign's time, and a group of them shares its firmware."""
+    elf = ELFFile(io.BytesIO(contents))
+    lines = Lines(elf, code_at_zero=code_at_zero)
+    return lines, Debug(elf, name, family, code_at_zero=code_at_zero)
 
 
 def _loaded_sections(elf: ELFFile) -> Iterator[tuple[Section, int | None]]:

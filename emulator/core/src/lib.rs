@@ -7,6 +7,7 @@ mod device;
 mod ending;
 mod isa;
 mod leakage;
+mod lone;
 mod machine;
 mod memory;
 mod noise;

@@ -12,6 +12,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::device::Device;
 use crate::ending::End;
 use crate::isa::{self, Field, Isa, Position, write_fields};
+use crate::lone;
 use crate::machine::Registers;
 use crate::memory::Map;
 use crate::program::{Program, Stop};
@@ -192,6 +193,12 @@ impl Call {
         let strikes: Vec<Strike> = bytemuck::pod_collect_to_vec(strikes);
         let faults: Vec<&[Strike]> = strikes.chunks_exact(strikes_per_fault).collect();
         let Core { program, threads, .. } = self.core.get();
+        if let ([strike], None) = (&strikes[..], self.recording.get()) {
+            let alone = || lone::run(program, &self.start, &self.golden, *strike, budget);
+            if let Some((run, outputs)) = py.detach(alone) {
+                return Ok([bytemuck::bytes_of(&run).to_vec(), outputs, Vec::new()]);
+            }
+        }
         let results = supervise(py, report, |progress| {
             let (start, golden, recording) = (&self.start, &self.golden, self.recording());
             let analyse = || self.analysis.get_or_init(|| Analysis::new(program, start, recording));
