@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 
 from .values import Address, Code, Count, Names, Positive, Table, one_or_more
 
-POINTS = ("at", "return_of", "within", "address", "line", "steps", "visit")
+POINTS = ("at", "call_of", "return_of", "within", "address", "line", "assembly", "steps", "visit")
 
 _Visit = int | Literal["random"]
+_Family = Literal["arm", "avr"]
 
 
 class FaultSet(Table):
@@ -31,6 +32,10 @@ class FaultSet(Table):
     address: Annotated[list[Address], Field(min_length=1), one_or_more(Address)] | None = None
     line: str | None = None
     """FILE:LINE."""
+    call_of: Code | None = None
+    """Each instruction that calls this function."""
+    assembly: Names | None = None
+    """Instructions by their text, in which * stands for anything."""
     steps: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
     visit: Annotated[list[_Visit], Field(min_length=1), one_or_more(_Visit)] | None = None
     """1 is the first and -1 the last."""
@@ -41,6 +46,8 @@ class FaultSet(Table):
     """The most steps from one fault of a run to the next."""
     sample: Positive | None = None
     """Try only so many faults of each order."""
+    only_on: _Family | None = None
+    """On other cores, the table is left out."""
 
     @model_validator(mode="after")
     def _strikes_something(self) -> Self:

@@ -53,6 +53,14 @@ class Call(Table):
         return self
 
 
+class Then(Table):
+    """A call with no fault, on a second device that is given the outputs of each run."""
+
+    function: Code
+    arguments: list[Argument] = []
+    outputs: Annotated[Names, Field(min_length=1)]
+
+
 class Attack(Table):
     name: str | None = None
     """A built-in attack."""
@@ -62,8 +70,11 @@ class Attack(Table):
     """The variables that it may read."""
     chosen: Names = []
     """The inputs that it may set."""
+    fresh: Names = []
+    """Inputs that have other random bytes in each query."""
     secret: str | None = None
     """The variable that its result is compared with, once it has ended."""
+    then: Then | None = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -5,14 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...contracts.errors import InputError
+from ...analysis.inputs.seeded import own_seed, random_bytes
+from ...contracts.errors import CleanRunError, InputError
+from ...contracts.faults import Effect
 from ...contracts.job import Stimulus
 from ...contracts.observations import End, Observations
-from ...contracts.roles import Response
+from ...contracts.roles import RETURN, Response
 from ...results.summary import Recovery
-from .engines import Engines
-from .faults.fault_list import FaultList
+from ..format import schema
+from .faults.hashing import hashed
+from .plan import variables
 from .plan.plan import Plan
+from .prepare import Prepared
 
 _BATCH = 4096
 
@@ -22,22 +26,30 @@ class _Public(dict[str, bytes]):
         raise InputError(f'the attack needs "{name}", which is not in [attack] public.')
 
 
-def mount(plan: Plan, engines: Engines, faults: FaultList) -> Recovery | None:
+class _Outputs(dict[str, bytes]):
+    def __missing__(self, name: str) -> bytes:
+        raise InputError(f'the attack needs "{name}", which is not among the outputs that it gets.')
+
+
+def mount(ready: Prepared) -> Recovery | None:
     """The first stimulus stands for the device."""
+    plan = ready.plan
     if plan.attack is None or (table := plan.campaign.attack) is None:
         return None
 
     def read(name: str) -> bytes:
-        return plan.read(engines.executor, plan.stimuli[0], "[attack]", name)
+        return plan.read(ready.engines.executor, plan.stimuli[0], "[attack]", name)
 
-    public, view = (
-        {name: read(name) for name in table.public},
-        _View(plan, engines, faults, table.chosen),
-    )
-    value: object = plan.attack(_Public(public), view)
-    if not isinstance(value, bytes | bytearray | None):  # pyright: ignore[reportUnnecessaryIsInstance]
-        raise InputError(f"[attack] python must return bytes or None, not {type(value).__name__}.")
-    succeeded = value is not None and (table.secret is None or value == read(table.secret))
+    public, view = {name: read(name) for name in table.public}, _View(ready, table)
+    result: object = plan.attack(_Public(public), view)
+    if not isinstance(result, bytes | bytearray | None):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise InputError(f"[attack] python must return bytes or None, not {type(result).__name__}.")
+    value = None if result is None else bytes(result)
+    if table.secret in plan.outputs.slices:
+        public |= view.made.get(value, {})
+        succeeded = value in view.made
+    else:
+        succeeded = table.secret is None or value == read(table.secret)
     return Recovery(
         value=value.hex() if succeeded and value is not None else None,
         secret=table.secret,
@@ -47,26 +59,32 @@ def mount(plan: Plan, engines: Engines, faults: FaultList) -> Recovery | None:
 
 
 class _View:
-    def __init__(
-        self, plan: Plan, engines: Engines, faults: FaultList, chosen: Sequence[str]
-    ) -> None:
-        self._plan, self._engines, self._faults, self._chosen = plan, engines, faults, chosen
+    def __init__(self, ready: Prepared, table: schema.Attack) -> None:
+        self._plan, self._engines, self._faults = ready.plan, ready.engines, ready.faults
+        self._second, self._table = ready.second_device, table
         self.runs = self._queries = 0
+        self.made: dict[bytes | None, dict[str, bytes]] = {}
+        """Each secret that a run has made, with the public outputs of that run."""
 
     def clean(self, inputs: Mapping[str, bytes] | None = None) -> Mapping[str, bytes] | None:
-        return self._outputs(self._engines.run_further(None, self._stimulus(inputs)))[0]
+        stimulus = self._stimulus(self._plan, self._allowed(inputs))
+        return self._outputs(self._engines.run_further(None, stimulus))[0]
 
     def faulted(
         self, inputs: Mapping[str, bytes] | None = None, *, only: Sequence[int] | None = None
     ) -> Iterator[Response]:
+        if not len(self._faults):
+            raise InputError("the attack needs faults, and the campaign has no [[faults]].")
         numbers = range(len(self._faults)) if only is None else only
         if only and not 0 <= min(only) <= max(only) < len(self._faults):
             raise InputError(
                 f"the attack asks for a fault beyond the campaign's {len(self._faults):,}."
             )
-        stimulus = self._stimulus(inputs)
+        stimulus = self._stimulus(self._plan, self._allowed(inputs))
         for first in range(0, len(numbers), _BATCH):
             batch = self._faults.batch(np.array(numbers[first : first + _BATCH], np.int64))
+            random = batch.faults["effect"] == Effect.RANDOM
+            batch.faults["noise"][random] = hashed(stimulus.tape, batch.faults["noise"][random])
             found = self._engines.run_further(batch.faults, stimulus)
             for row, outputs in enumerate(self._outputs(found)):
                 action, visit = (
@@ -77,19 +95,44 @@ class _View:
                     numbers[first + row], action.model, action.target, action.bit, visit, outputs
                 )
 
-    def _stimulus(self, inputs: Mapping[str, bytes] | None) -> Stimulus:
-        """Each query finds another random tape, as on a device."""
+    def _allowed(self, inputs: Mapping[str, bytes] | None) -> Mapping[str, bytes]:
         for name in inputs or ():
-            if name not in self._chosen:
+            if name not in self._table.chosen:
                 raise InputError(f'the attack sets "{name}", which is not in [attack] chosen.')
+        return inputs or {}
+
+    def _stimulus(self, plan: Plan, inputs: Mapping[str, bytes]) -> Stimulus:
+        """Each query finds other randomness, as on a device."""
         self._queries += 1
-        stimulus = self._plan.changed(self._plan.stimuli[0], "the attack's input", inputs or {})
+        fresh = {
+            name: random_bytes(
+                variables.in_ram(plan.image, "[attack] fresh", name).span.size,
+                own_seed(plan.seed, "query", self._queries, name),
+            )
+            for name in self._table.fresh
+        }
+        stimulus = plan.changed(plan.stimuli[0], "the attack's input", {**inputs, **fresh})
         return replace(stimulus, tape=self._queries)
 
     def _outputs(self, found: Observations) -> list[Mapping[str, bytes] | None]:
         """A device that crashes or hangs sends nothing, whatever its RAM holds."""
         self.runs += len(found.runs)
         return [
-            self._plan.outputs.split(outputs.tobytes()) if run["end"] < End.HANG else None
+            self._sent(self._plan.outputs.split(outputs.tobytes()))
+            if run["end"] < End.HANG
+            else None
             for run, outputs in zip(found.runs[:, 0], found.outputs[:, 0], strict=True)
         ]
+
+    def _sent(self, outputs: dict[str, bytes]) -> Mapping[str, bytes] | None:
+        if (secret := self._table.secret) is not None and secret in outputs:
+            public = {name: outputs[name] for name in self._table.public if name in outputs}
+            self.made.setdefault(outputs.pop(secret), public)
+        if second := self._second:
+            given = {name: value for name, value in outputs.items() if name != RETURN}
+            try:
+                found = second.engines.run_further(None, self._stimulus(second.plan, given))
+            except CleanRunError:
+                return None
+            outputs |= second.plan.outputs.split(found.outputs.tobytes())
+        return _Outputs(outputs)

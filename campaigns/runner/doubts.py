@@ -70,7 +70,11 @@ def _about_stubs(plan: Plan) -> Iterator[str]:
 
 def _about_inlining(plan: Plan) -> Iterator[str]:
     campaign, image = plan.campaign, plan.image
-    points = (name for form in campaign.faults for name in (form.at, form.return_of, form.within))
+    points = (
+        name
+        for form in campaign.faults
+        for name in (form.at, form.call_of, form.return_of, form.within)
+    )
     for name in dict.fromkeys([*campaign.call.ends, *campaign.stubs, *points]):
         if name and name not in campaign.symbols and names.may_hide_copies(image, name):
             yield (

@@ -16,6 +16,7 @@ from .leakage.study import Study
 from .leakage.timing import TimingTest
 from .options import Options
 from .plan.plan import Plan, make_plan
+from .second_device import SecondDevice, second_device
 from .settle import settle
 from .sources import Sources
 
@@ -27,6 +28,7 @@ class Prepared:
     judge: Judge
     faults: FaultList
     study: Study | None
+    second_device: SecondDevice | None
 
 
 def prepare(file: CampaignFile, options: Options, report: Callable[[float], None]) -> Prepared:
@@ -39,7 +41,8 @@ def prepare(file: CampaignFile, options: Options, report: Callable[[float], None
     if file.campaign.oracle.has_control:
         _require_budget_for(_require_control_to_fire(file, options), plan, judge)
     faults = FaultList(fault_tables(plan, engines.executor), options.every, plan.seed)
-    return Prepared(plan, engines, judge, faults, _study(file, plan, engines))
+    study = _study(file, plan, engines)
+    return Prepared(plan, engines, judge, faults, study, second_device(file, options))
 
 
 def _study(file: CampaignFile, plan: Plan, engines: Engines) -> Study | None:

@@ -71,7 +71,7 @@ class Run:
         try:
             with Store.claim(folder, self.manifest) as store:
                 tally = self._sweep(store, progress)
-                recovery = mount(self._ready.plan, self._ready.engines, self._ready.faults)
+                recovery = mount(self._ready)
                 studied = self._study(store, progress)
                 summary = summarise(self.file, self._ready, tally, recovery, studied)
                 store.finish(summary)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -139,9 +140,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
                 f"{name} has its section {section.name} ({size:,} bytes at {address:#x}) outside"
                 f" the memory of {target.name}. Was it linked for another chip?"
             )
-    symbols = Symbols(elf, family)
-    code_at_zero = symbols.function_at(0) is not None
-    lines, debug = _debug_data(name, contents, family, code_at_zero=code_at_zero)
+    symbols, lines, debug = _names(name, contents, family)
     digest = hashlib.sha256(contents).hexdigest()
     return Image(
         name,
@@ -149,7 +148,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         chip,
         bytes(flash),
         tuple(data),
-        symbols,
+        deepcopy(symbols),  # A campaign adds its own.
         lines,
         debug,
         elf["e_entry"] & ~1,
@@ -159,13 +158,13 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
 
 
 @lru_cache(maxsize=4)
-def _debug_data(
-    name: str, contents: bytes, family: str, *, code_at_zero: bool
-) -> tuple[Lines, Debug]:
-    """Reading DWARF is most of a short campaign's time, and a group of them shares its firmware."""
+def _names(name: str, contents: bytes, family: str) -> tuple[Symbols, Lines, Debug]:
+    """Reading these is most of a short campaign's time, and a group of them shares its firmware."""
     elf = ELFFile(io.BytesIO(contents))
+    symbols = Symbols(elf, family)
+    code_at_zero = symbols.function_at(0) is not None
     lines = Lines(elf, code_at_zero=code_at_zero)
-    return lines, Debug(elf, name, family, code_at_zero=code_at_zero)
+    return symbols, lines, Debug(elf, name, family, code_at_zero=code_at_zero)
 
 
 def _loaded_sections(elf: ELFFile) -> Iterator[tuple[Section, int | None]]:

@@ -1,11 +1,12 @@
 """The fast engine against Unicorn and simavr."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from faultlab.contracts.observations import End, Shortcut
+from faultlab.contracts.observations import End, Observations, Shortcut
 from faultlab.emulator.image.disassembly import disassemble
 from tests.support.build import assemble, image_of, job_of, stimulus_of
 from tests.support.engines import (
@@ -87,6 +88,22 @@ def test_engines_agree_on_wild_faults(target):
     assert {End.RETURN, End.REACHED, End.LOOP, End.HANG, End.READ, End.WRITE, End.UNDEFINED} <= set(
         ends
     )
+
+
+@pytest.mark.parametrize("target", FAST_TARGETS)
+def test_engines_agree_on_lone_strikes_with_no_recording(target):
+    for seed in range(200, 203):
+        _, job, stimuli = random_program(target, seed)
+        fast, reference = emulators(job)
+        faults = wild_faults(job, reference.trace(stimuli[0]), 300, np.random.default_rng(seed))
+        faults = faults[:, :1].copy()
+        expected = reference.run(faults, stimuli[:1])
+        for row in range(len(faults)):
+            # Inputs for set-up calls that do not exist make a new stimulus of the same run.
+            unseen = replace(stimuli[0], setup_inputs=((),) * (row + 1))
+            at = slice(row, row + 1)
+            one = Observations(expected.runs[at], expected.outputs[at], expected.landings[at])
+            assert not differing(fast.run(faults[at], [unseen]), one).any(), faults[row]
 
 
 @pytest.mark.exhaustive

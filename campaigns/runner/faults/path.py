@@ -1,6 +1,7 @@
 """One fault-free run, step by step: its visits, calls and conditional branches."""
 
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeAlias
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....contracts.job import Span
 from ....emulator.fast.instructions import inspect
-from ....emulator.image.disassembly import is_call, it_length
+from ....emulator.image.disassembly import disassemble, is_call, it_length
 from ....emulator.image.elf import Image
 from ..plan.names import Copy
 
@@ -21,10 +22,12 @@ _PANIC_TURNS = 2
 
 def visits(addresses: Addresses) -> Addresses:
     """For each element, how often its address has come so far, from 1."""
-    order = np.argsort(addresses, kind="stable")
-    ordered = addresses[order]
+    # numpy has a radix sort for keys of 16 bits.
+    order = np.lexsort((addresses.astype(np.uint16), (addresses >> 16).astype(np.uint16)))
+    ordered, ranks = addresses[order], np.arange(len(order), dtype=np.uint32)
+    firsts = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1), ranks, 0))
     counts = np.empty_like(addresses)
-    counts[order] = np.arange(1, len(order) + 1) - np.searchsorted(ordered, ordered)
+    counts[order] = ranks - firsts + 1
     return counts
 
 
@@ -51,6 +54,18 @@ class Path:
         looping = self.inside(copy.ranges) & (self.trace >= copy.entry) & ~self._calls
         entries[1:] &= ~looping[:-1]
         return entries
+
+    def calls(self, copy: Copy) -> Mask:
+        """An inlined copy has none, nor has one that a tail call reaches."""
+        return (
+            self._calls & np.append(self.trace[1:] == copy.entry, False) & (copy.symbol is not None)
+        )
+
+    def reading(self, patterns: Sequence[str], among: Mask) -> Mask:
+        """Brackets are part of many operands, so only * and ? are special."""
+        texts = disassemble(self._image, np.unique(self.trace[among]).tolist())
+        globs = [pattern.replace("[", "[[]") for pattern in patterns]
+        return self.where(lambda at: at in texts and any(fnmatchcase(texts[at], g) for g in globs))
 
     def returns(self, copy: Copy) -> Mask:
         """The return instruction of each call, or the step after an inlined copy's last."""

@@ -79,7 +79,7 @@ class SiteFinder:
         if wanted is None:
             return steps
         # All copies of a function are one point, so their entries or returns are counted together.
-        together = faults.at is not None or faults.return_of is not None
+        together = any(point is not None for point in (faults.at, faults.call_of, faults.return_of))
         return steps[
             self._visited(
                 np.zeros(len(steps), np.uint32) if together else path.trace[steps], wanted
@@ -130,6 +130,11 @@ class SiteFinder:
         if faults.line is not None:
             lines = names.source_lines(image, f"{place} line", faults.line)
             chosen &= path.where(lambda address: image.lines.at(address) in lines)
+        if faults.call_of is not None:
+            copies = names.copies(image, f"{place} call_of", faults.call_of)
+            chosen &= np.any([path.calls(copy) for copy in copies], axis=0)
+        if faults.assembly is not None:
+            chosen &= path.reading(faults.assembly, among=chosen)
         if faults.steps is not None:
             chosen[: faults.steps[0]] = chosen[faults.steps[1] + 1 :] = False
         return chosen

@@ -16,9 +16,13 @@ from .window import with_window
 
 
 def fault_tables(plan: Plan, executor: Executor) -> list[FaultTable]:
+    if not plan.campaign.faults:
+        return []
     finder = SiteFinder(plan, executor)
     tables: list[FaultTable] = []
     for number, form in enumerate(plan.campaign.faults, 1):
+        if form.only_on not in (None, plan.image.family):
+            continue
         place = f"[[faults]] {number}"
         table = _table(plan, finder, place, form)
         if form.order > 1:
@@ -26,6 +30,8 @@ def fault_tables(plan: Plan, executor: Executor) -> list[FaultTable]:
             note = f"{place} has each later strike within {table.window:,} steps of the one before."
             table = replace(table, notes=(*table.notes, note))
         tables.append(table)
+    if not tables:
+        raise InputError(f"only_on leaves no [[faults]] for {plan.target}.")
     return tables
 
 

@@ -153,6 +153,10 @@ def _attack(campaign: Campaign, image: Image, plugins: Plugins) -> Attack | None
         variables.variable(image, "[attack] public", name)
     for name in table.chosen:
         variables.in_ram(image, "[attack] chosen", name)
+    for name in table.fresh:
+        variables.in_ram(image, "[attack] fresh", name)
+        if name in (*table.public, *table.chosen, table.secret):
+            raise InputError(f'[attack] fresh "{name}" cannot be public, chosen or the secret too.')
     if table.secret is not None:
         variables.variable(image, "[attack] secret", table.secret)
     if table.secret in (*table.public, *table.chosen):

@@ -1,0 +1,121 @@
+"""What an attack's queries find, and how its result is checked."""
+
+import pytest
+
+from faultlab import api
+from tests.support.campaigns import campaign_for, command, refusal, rows_of
+
+SOURCE = """unsigned char coins[4], key[4], mask[4], shown[4], text[4], sealed[4];
+__attribute__((noinline)) void hide(void) { for (int i = 0; i < 4; i++) shown[i] ^= mask[i]; }
+void entry(void) {
+    for (int i = 0; i < 4; i++) shown[i] = key[i] = coins[i];
+    hide();
+    text[0] |= 1;
+}
+void seal(void) { for (int i = 0; i < 4; i++) sealed[i] = text[i] ^ shown[i]; }"""
+PLUGINS = """
+def faulted(public, view):
+    view.clean()
+    shown = next(view.faulted()).outputs["shown"]
+    view.clean()
+    return shown
+
+def clean(public, view):
+    return view.clean()["shown"]
+
+def peeks(public, view):
+    return view.clean()["key"]
+
+def asks_nothing(public, view):
+    return bytes(4)
+
+def counts_clean(public, view):
+    return bytes([len({view.clean()["shown"] for _ in range(5)})])
+
+def counts_faulted(public, view):
+    return bytes([len({next(view.faulted()).outputs["shown"] for _ in range(5)})])
+
+def unseals(public, view):
+    outputs = next(view.faulted()).outputs
+    return bytes(x ^ y for x, y in zip(outputs["shown"], outputs["sealed"]))
+"""
+SKIP_CALL = '[[faults]]\nmodel = "skip"\ncall_of = "hide"'
+MADE = 'secret = "key"\npublic = "shown"\nfresh = "coins"'
+
+
+def campaign(folder, attack, keys="", faults=SKIP_CALL, target="stm32f071"):
+    (folder / "mine.py").write_text(PLUGINS)
+    rest = f"""[call]\nfunction = "entry"\noutputs = ["shown", "key"]
+        [inputs]\ncoins = "01020304"\nmask = "f0f0f0f0"\ntext = "11223344"\n{faults}
+        [attack]\npython = "mine.py:{attack}"\n{keys}"""
+    return campaign_for(folder, target, SOURCE, rest)
+
+
+def recovery(*arguments, **keywords):
+    return api.run(campaign(*arguments, **keywords)).summary["recovery"]
+
+
+def test_a_secret_that_the_call_makes_is_that_of_one_of_the_attacks_runs(tmp_path):
+    found = recovery(tmp_path, "faulted", MADE)
+    assert found["value"] == found["public"]["shown"] != "01020304"
+
+
+@pytest.mark.parametrize("attack", ["clean", "asks_nothing"])
+def test_neither_an_output_nor_the_old_contents_pass_for_it(attack, tmp_path):
+    assert recovery(tmp_path, attack, MADE)["value"] is None
+
+
+@pytest.mark.parametrize(("keys", "distinct"), [("", "01"), ('fresh = "coins"', "05")])
+def test_fresh_inputs_differ_in_each_query(keys, distinct, tmp_path):
+    assert recovery(tmp_path, "counts_clean", keys)["value"] == distinct
+
+
+def test_a_random_fault_writes_another_value_in_each_query(tmp_path):
+    faults = '[[faults]]\nmodel = "random"\nvariable = "mask"\nat = "hide"'
+    assert recovery(tmp_path, "counts_faulted", faults=faults)["value"] == "05"
+
+
+def test_the_second_device_gets_the_faulty_outputs(tmp_path):
+    keys = 'secret = "text"\nthen = { function = "seal", outputs = "sealed" }'
+    assert recovery(tmp_path, "unseals", keys)["value"] == "11223344"
+
+
+def test_an_attack_needs_no_faults(tmp_path, capsys):
+    path = campaign(tmp_path, "clean", 'secret = "text"', faults="")
+    finished = command(capsys, "run", path, "--out", "out")
+    assert finished.status == 0 and "The attack failed" in finished.out
+    assert command(capsys, "export", "out", "--csv", "rows.csv").status == 0
+    assert rows_of(path) == []
+
+
+@pytest.mark.parametrize("target", ["stm32f071", "atxmega128a1"])
+def test_skipping_a_call_leaves_the_function_out(target, tmp_path):
+    (row,) = rows_of(campaign(tmp_path, "clean", target=target))
+    assert (row["function"], row["output.shown"].hex()) == ("entry", "01020304")
+
+
+@pytest.mark.parametrize("target", ["stm32f071", "atxmega128a1"])
+def test_assembly_selects_instructions_for_each_family(target, tmp_path):
+    faults = "".join(
+        f'[[faults]]\nmodel = "skip"\nwithin = "hide"\nonly_on = "{family}"\nassembly = "{text}"\n'
+        for family, text in (("arm", "strb r?, [*]"), ("avr", "st *"))
+    )
+    summary = api.run(campaign(tmp_path, "clean", faults=faults, target=target)).summary
+    (store,) = summary["findings"][0]["instructions"]
+    assert store["text"].startswith("st") and store["count"] == summary["faults"] == 4
+
+
+@pytest.mark.parametrize(
+    ("attack", "keys", "faults", "message"),
+    [
+        ("peeks", MADE, SKIP_CALL, '"key", which is not among the outputs that it gets'),
+        ("clean", 'fresh = "coins"\nchosen = "coins"', SKIP_CALL, 'fresh "coins" cannot be'),
+        ("clean", 'fresh = "coin"', SKIP_CALL, 'Did you mean "coins"?'),
+        ("clean", 'then = { function = "seel", outputs = "sealed" }', "", "[attack] then"),
+        ("faulted", "", "", "the attack needs faults"),
+        ("clean", "", f'{SKIP_CALL}\nonly_on = "avr"', "leaves no [[faults]] for stm32f071"),
+        ("clean", "", f'{SKIP_CALL}\nassembly = "nop"', "selects no step"),
+    ],
+)
+def test_mistake_is_refused(attack, keys, faults, message, tmp_path):
+    assert message in refusal(campaign(tmp_path, attack, keys, faults))
