@@ -1,6 +1,7 @@
 import pytest
 
 from faultlab import targets
+from faultlab.campaigns.format import reader
 from faultlab.campaigns.runner import run
 from tests.support.build import CASES
 from tests.support.campaigns import command, edited_case, read_csv, read_summary
@@ -45,7 +46,9 @@ def test_several_campaigns_get_a_folder_each_and_the_worst_status(tmp_path, caps
         assert read_summary(tmp_path / "out" / f"pin-{name}")["target"] == name
 
 
-def test_a_group_of_built_in_campaigns_gets_folders_by_name(tmp_path, capsys):
+def test_a_group_of_built_in_campaigns_gets_folders_by_name(tmp_path, monkeypatch, capsys):
+    # The whole of this group, with its gate, takes minutes.
+    monkeypatch.setattr(reader, "builtin_names", lambda: ["binlwe/plain/decrypt-key-recovery"])
     assert command(capsys, "run", "binlwe/plain", "--out", "out").status == 0
     assert read_summary(tmp_path / "out/binlwe/plain/decrypt-key-recovery")["recovery"]["value"]
 

@@ -1,0 +1,1 @@
+"""Attacks on Ring-BinLWE. `docs/attacks.md` describes them."""
