@@ -2,7 +2,7 @@ BIN := .venv/bin
 CORE := --manifest-path emulator/core/Cargo.toml
 CORE_SOURCES := emulator/core/Cargo.toml $(shell find emulator/core/src -name '*.rs')
 
-.PHONY: demo test setup lint exhaustive benchmarks system-packages
+.PHONY: demo test setup lint exhaustive benchmarks evidence system-packages
 
 demo: setup
 	$(BIN)/faultlab run binlwe/plain/decrypt-key-recovery --out "$$(mktemp -d build/demo-XXXX)"
@@ -26,6 +26,9 @@ exhaustive: setup
 benchmarks: setup
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/leakage.py
+
+evidence: setup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.evidence
 
 system-packages:
 	@scripts/install-system-packages

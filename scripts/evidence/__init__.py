@@ -1,0 +1,1 @@
+"""The pages of `docs/evidence/`, each made from what it measures."""

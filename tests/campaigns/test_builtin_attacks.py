@@ -1,0 +1,95 @@
+"""One seed of each attack. `make evidence` runs them on many."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from faultlab import api, targets
+from faultlab.analysis.attacks import ATTACKS
+from faultlab.analysis.attacks.binlwe import edges
+from faultlab.analysis.attacks.inequalities import Inequalities
+from faultlab.analysis.inputs.seeded import own_seed, random_bytes
+from faultlab.analysis.models import binlwe_cca
+from faultlab.analysis.models.binlwe import binary, polynomial, reduced
+from faultlab.analysis.models.binlwe_solve import ONE, open_noiseless, solve
+from faultlab.campaigns.format.reader import find
+from faultlab.firmware import build
+from scripts.evidence import binlwe as evidence
+from tests.support.campaigns import command, read_summary
+
+TESTS = Path(__file__).parents[1]
+CHIPS = evidence.TARGETS
+CAMPAIGNS = {file.name: file.campaign for file in find("binlwe") if file.campaign.attack}
+BY_ACCEPTANCE = [f"binlwe/resilient/decrypt/skip-{x}" for x in ("comparison", "decoder-offset")]
+EQUAL = [name for name in CAMPAIGNS if "encrypt/equal" in name]
+QUICK = [name for name in CAMPAIGNS if name not in BY_ACCEPTANCE + EQUAL]
+
+
+def alternating(names):
+    return [(name, CHIPS[number % 2]) for number, name in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        *alternating(QUICK),
+        *(pytest.param(*case, marks=pytest.mark.exhaustive) for case in alternating(BY_ACCEPTANCE)),
+    ],
+)
+def test_attack_does_what_its_campaign_expects(name, target):
+    recovery = api.run(name, target=target, seed=100, jobs=1).summary["recovery"]
+    assert (recovery["value"] is not None) is CAMPAIGNS[name].expect.recovered
+    assert recovery["runs"] and recovery["secret"] in ("sk", "message")
+
+
+@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize("name", EQUAL)
+def test_the_fault_that_opens_the_message_has_made_those_noise_terms_equal(name, target):
+    results = api.run(name, target=target, seed=100, jobs=1)
+    assert results.summary["recovery"]["value"]
+    a, pk = map(bytes.fromhex, results.summary["recovery"]["public"].values())
+    pairs = ((row["output.c1"], row["output.c2"]) for row in results.table().to_pylist())
+    c1, c2 = next(pair for pair in pairs if any(open_noiseless(a, pk, *pair)))
+    if name.endswith("e1-e2"):
+        assert solve(reduced(polynomial(a) + ONE), c1)
+    else:
+        assert solve(*(reduced(polynomial(x) - polynomial(y)) for x, y in ((pk, a), (c2, c1))))
+
+
+@pytest.mark.parametrize(("name", "target"), alternating(BY_ACCEPTANCE))
+def test_each_acceptance_is_a_true_inequality_in_the_key(name, target, monkeypatch):
+    coins = random_bytes(32, own_seed(0, "[[setup]] 1 inputs", "coins"))
+    bits, holds = binary(b"".join(binlwe_cca.keygen_draws(coins))), []
+
+    class Checked(Inequalities):
+        def add(self, rows, bounds, above):
+            holds.extend((rows @ bits > bounds) == above)
+
+    monkeypatch.setattr(edges, "Inequalities", Checked)
+    for constant in ("_QUERIES_A_ROUND", "_MOST_QUERIES"):
+        monkeypatch.setattr(edges, constant, 20)
+    api.run(name, target=target, jobs=1)
+    assert holds == [np.True_] * 20
+
+
+@pytest.mark.parametrize("name", ["keygen/zero-r1", "keygen/zero-sk", "encrypt/zero-e2"])
+def test_an_attack_that_a_digest_stops_works_without_the_verification(name, tmp_path, capsys):
+    target, other = targets.load(CHIPS[0]), TESTS / "firmware/verify_nothing.c"
+    sources = build.sources_of("binlwe-resilient", target)
+    elf = build.build_from(
+        "unverified", [other if s.name == "verify.c" else s for s in sources], target
+    )
+    finished = command(capsys, "run", f"binlwe/resilient/{name}", "--firmware", elf, "--out", "out")
+    assert finished.status == 1 and read_summary(tmp_path / "out")["recovery"]["value"]
+
+
+def test_the_evidence_has_every_campaign_and_the_manual_every_attack():
+    docs = TESTS.parent / "docs"
+    page, manual = ((docs / p).read_text("utf-8") for p in ("evidence/binlwe.md", "attacks.md"))
+    assert set(re.findall(r"`(binlwe/[^`]+)`", page)) == set(CAMPAIGNS)
+    assert all(f"| {campaign.description} |" in page for campaign in CAMPAIGNS.values())
+    assert all(f"`{name}`" in manual or f"`*/{name.split('/')[1]}`" in manual for name in ATTACKS)
+    for operation, claims in evidence.CLAIMS.items():
+        assert all(set(evidence.campaigns_of(operation, c)) <= set(CAMPAIGNS) for c in claims)
