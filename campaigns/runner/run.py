@@ -79,7 +79,7 @@ class Run:
             ):
                 self._cluster = client and Cluster(client, self._ready, store.lacking())
                 tally = self._sweep(store, progress)
-                recovery = mount(self._ready.plan, self._ready.engines, self._ready.faults)
+                recovery = mount(self._ready)
                 studied = self._study(store, progress)
                 summary = summarise(self.file, self._ready, tally, recovery, studied)
                 store.finish(summary)

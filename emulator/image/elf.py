@@ -3,7 +3,9 @@
 import hashlib
 import io
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
@@ -139,10 +141,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
                 f"{name} has its section {section.name} ({size:,} bytes at {address:#x}) outside"
                 f" the memory of {target.name}. Was it linked for another chip?"
             )
-    symbols = Symbols(elf, family)
-    code_at_zero = symbols.function_at(0) is not None
-    lines = Lines(elf, code_at_zero=code_at_zero)
-    debug = Debug(elf, name, family, code_at_zero=code_at_zero)
+    symbols, lines, debug = _names(name, contents, family)
     digest = hashlib.sha256(contents).hexdigest()
     return Image(
         name,
@@ -150,13 +149,23 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         chip,
         bytes(flash),
         tuple(data),
-        symbols,
+        deepcopy(symbols),  # A campaign adds its own.
         lines,
         debug,
         elf["e_entry"] & ~1,
         min(stored, default=0),
         tuple(code),
     )
+
+
+@lru_cache(maxsize=4)
+def _names(name: str, contents: bytes, family: str) -> tuple[Symbols, Lines, Debug]:
+    """Reading these is most of a short campaign's time, and a group of them shares its firmware."""
+    elf = ELFFile(io.BytesIO(contents))
+    symbols = Symbols(elf, family)
+    code_at_zero = symbols.function_at(0) is not None
+    lines = Lines(elf, code_at_zero=code_at_zero)
+    return symbols, lines, Debug(elf, name, family, code_at_zero=code_at_zero)
 
 
 def _loaded_sections(elf: ELFFile) -> Iterator[tuple[Section, int | None]]:
