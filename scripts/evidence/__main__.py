@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import binlwe
+from . import binlwe, ringlwe
 from .page import Page
 
 FOLDER = Path(__file__).parents[2] / "docs" / "evidence"
-PAGES: dict[str, Callable[[], Page]] = {"binlwe": binlwe.page}
+PAGES: dict[str, Callable[[], Page]] = {"binlwe": binlwe.page, "ringlwe": ringlwe.page}
 
 
 def main(names: list[str]) -> int:
