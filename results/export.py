@@ -16,6 +16,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_csv(store: Store, path: Path) -> None:
     if store.owns(path):
         raise InputError(f"{path} is a part of the results. Choose another file for --csv.")
+    if not store.manifest.faults:
+        raise InputError(f"{store.folder} has no rows, as its campaign has no faults.")
     for _ in store.tables():  # A damaged shard must not leave a file that looks complete.
         pass
     with path.open("w", encoding="utf-8", newline="") as file:

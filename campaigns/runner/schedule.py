@@ -24,16 +24,14 @@ def schedule(
         )
     if options.traces and len(files) > 1:
         raise InputError("--traces takes one campaign at a time.")
-    runs = [Run(file, options) for file in files]
-    if out is None:
-        return _letting_go([(run, run.default_folder) for run in runs])
+    # A prepared run can hold a gigabyte of recordings, in cycles that only the collector frees.
+    # So the later ones are prepared twice, and only one is kept at a time.
+    for file in files[1:]:
+        Run(file, options)
+        gc.collect()
     # A group keeps its layout however many campaigns it has.
     single = len(wanted) == 1 and (Path(wanted[0]).is_file() or wanted[0] in builtin_names())
-    return _letting_go([(run, out if single else out / run.file.name) for run in runs])
-
-
-def _letting_go(queue: list[tuple[Run, Path]]) -> Iterator[tuple[Run, Path]]:
-    """A finished run can hold a gigabyte of recordings, in cycles that only the collector frees."""
-    while queue:
-        yield queue.pop(0)
+    for file in files:
         gc.collect()
+        run = Run(file, options)
+        yield run, run.default_folder if out is None else out if single else out / file.name
