@@ -12,7 +12,6 @@ _MOST_LINES, _MOST_INSTRUCTIONS, _MOST_FAULTS = 20, 8, 4
 
 def print_summary(summary: Summary, folder: Path) -> None:
     golden = summary.golden
-    cycles = f"{'' if golden.cycles_are_exact else 'about '}{golden.cycles:,} cycles"
     subject = f"{summary.function} of {summary.firmware}, {summary.origin} on {summary.target}"
     say(f"{summary.campaign}: {subject}", "bold")
     if summary.coverage.possible or summary.recovery:
@@ -25,7 +24,11 @@ def print_summary(summary: Summary, folder: Path) -> None:
         print_tvla(summary.tvla)
     if summary.cpa:
         print_cpa(summary.cpa)
-    say(f"With no fault: {golden.steps:,} steps, {cycles}.")
+    if golden.cycles is None:
+        say(f"With no fault: {golden.steps:,} instructions. This core's timing is not modelled.")
+    else:
+        about = "" if golden.cycles_are_exact else "about "
+        say(f"With no fault: {golden.steps:,} steps, {about}{golden.cycles:,} cycles.")
     checked = f", with {counted(summary.cross_checked, 'run')} repeated on the reference engine"
     say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
     if summary.fallbacks:

@@ -52,6 +52,8 @@ class Function(NamedTuple):
     registers: tuple[tuple[int, int], ...] = ()
     """Numbers and values."""
     stack: bytes = b""
+    in_arm_state: bool = False
+    """Rather than in the Thumb state. Only a Cortex-A9 has both."""
 
 
 class Stop(NamedTuple):

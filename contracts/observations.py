@@ -53,6 +53,7 @@ class Outcome(IntEnum):
 RUN = np.dtype(
     [
         ("steps", "<u8"),
+        # On a core with no timing, the steps again.
         ("cycles", "<u8"),
         # Of the instruction that would have been next, or that crashed.
         ("address", "<u4"),

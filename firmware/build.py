@@ -52,6 +52,7 @@ _AVR_PARTS = {
     "products": "binlwe/resilient/products_separate.c",
 }
 _PARTS = {"cortex-m0": _ARM_PARTS, "cortex-m4": _ARM_PARTS, "avr": _AVR_PARTS, "xmega": _AVR_PARTS}
+_PARTS["cortex-a9"] = _ARM_PARTS
 
 
 class BuildError(Exception):

@@ -16,7 +16,8 @@ class Golden(BaseModel):
     """The fault-free run of the first stimulus."""
 
     steps: int
-    cycles: int
+    cycles: int | None
+    """None on a core with no timing."""
     cycles_are_exact: bool
     outputs: dict[str, str]
 

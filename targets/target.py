@@ -45,7 +45,7 @@ class Compiler(_Table):
 class Target(_Table):
     name: str
     description: str = ""
-    core: Literal["cortex-m0", "cortex-m4", "avr", "xmega"]
+    core: Literal["cortex-m0", "cortex-m4", "cortex-a9", "avr", "xmega"]
     flash: Flash
     ram: Annotated[tuple[Memory, ...], Field(min_length=1)]
     io: tuple[Memory, ...] = ()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ...contracts.errors import InputError
 from ...contracts.faults import Faults
 from ...contracts.job import Job, Span, Stimulus
 from ...contracts.leakage import Probe, Watched
@@ -13,6 +14,7 @@ from ...contracts.observations import Observations, Shortcut
 from ...contracts.roles import Executor
 from ...emulator.executor import Emulator
 from ...emulator.fast.engine import FastEngine
+from ...emulator.image.cores import CORES
 from ...emulator.reference.engine import ReferenceEngine
 from ...emulator.reference.watch import cut
 from .cross_check import CrossCheck, compare_steps, compare_traces
@@ -27,14 +29,25 @@ _LANES_CHECKED = 8
 
 def plain_executor(job: Job) -> Executor:
     """For a look at fault-free runs, which decides no verdict."""
-    return Emulator(job, FastEngine(job, 1, ReferenceEngine(job, 1)))
+    reference, fast = ReferenceEngine(job, 1), CORES[job.chip.core].has_fast_engine
+    return Emulator(job, FastEngine(job, 1, reference) if fast else reference)
+
+
+def engine_name(core: str, wanted: str | None) -> str:
+    if CORES[core].has_fast_engine:
+        return wanted or "fast"
+    if wanted == "fast":
+        raise InputError(
+            f'--engine fast cannot run the core {core}. Leave it out, or use "reference".'
+        )
+    return "reference"
 
 
 class Engines:
     def __init__(
         self, plan: Plan, options: Options, report: Callable[[float], None] = lambda _: None
     ) -> None:
-        job, self.name = plan.job, options.engine or "fast"
+        job, self.name = plan.job, engine_name(plan.job.chip.core, options.engine)
         reference = ReferenceEngine(job, options.workers)
         engine = FastEngine(job, options.workers, reference) if self.name == "fast" else reference
         self.meter = Emulator(job, engine, report)

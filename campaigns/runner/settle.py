@@ -34,7 +34,7 @@ def _is_panic(plan: Plan, job: Job, name: str) -> bool:
     copies = names.copies(plan.image, "[call] ends", name)
     starts = [copy.entry for copy in copies]
     starts += [at for copy in copies if copy.symbol is None for at in jumps(plan.image, copy)]
-    return any(_loops(job, Function(name, address)) for address in starts)
+    return any(_loops(job, Function(name, at, in_arm_state=plan.image.in_arm_state(at))) for at in starts)
 
 
 def _refuse_passing_an_end_in_an_it_block(plan: Plan, job: Job) -> None:
@@ -44,8 +44,9 @@ def _refuse_passing_an_end_in_an_it_block(plan: Plan, job: Job) -> None:
     with suppress(CleanRunError):  # The run itself explains that.
         runs = plain_executor(job).golden(plan.stimuli).runs[0]
         for address in doubtful.keys() & runs["address"][runs["end"] == End.REACHED].tolist():
+            where = "conditional" if plan.image.in_arm_state(address) else "in an IT block"
             raise InputError(
-                f'[call] ends "{doubtful[address]}" is in an IT block at'
+                f'[call] ends "{doubtful[address]}" is {where} at'
                 f" {names.describe(plan.image, address)}, which a run passes through whether its"
                 " condition holds or not. Give the function the attribute noinline, or have"
                 " [oracle] look at what it writes."

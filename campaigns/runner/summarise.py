@@ -75,7 +75,7 @@ def _golden(plan: Plan, golden: Observations) -> Golden:
     outputs = plan.outputs.split(golden.outputs[0, 0].tobytes())
     return Golden(
         steps=int(golden.runs["steps"][0, 0]),
-        cycles=int(golden.runs["cycles"][0, 0]),
+        cycles=int(golden.runs["cycles"][0, 0]) if CORES[plan.job.chip.core].has_cycles else None,
         cycles_are_exact=CORES[plan.job.chip.core].cycles_are_exact,
         outputs={name: value.hex() for name, value in outputs.items()},
     )

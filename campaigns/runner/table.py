@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ...contracts.faults import Effect, Space
 from ...contracts.observations import End, Observations, Outcome
 from ...contracts.roles import RETURN
+from ...emulator.image.cores import CORES
 from ...results import rows
 from .faults.effects import Action
 from .faults.fault_list import Batch
@@ -62,7 +63,7 @@ def make_table(
         **_endings(plan, runs),
         "stimulus": _words([stimulus.start for stimulus in plan.stimuli], gravest[1]),
         "steps": runs["steps"],
-        "cycles": runs["cycles"],
+        "cycles": runs["cycles"] if CORES[plan.job.chip.core].has_cycles else pa.nulls(len(runs)),
         **_places(plan, strikes["address"]),
     }
     sizes = {name: part.stop - part.start for name, part in plan.outputs.slices.items()}

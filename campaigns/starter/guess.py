@@ -57,7 +57,7 @@ def _relative(path: Path, campaign: Path) -> str:
 
 
 def _fitting(path: Path) -> tuple[str, elf.Image]:
-    """Of the chips that can run it, the one that it names, or else the first."""
+    """Of the chips that can run it, the one that it names, or else the first microcontroller."""
     images: dict[str, elf.Image] = {}
     problems: list[str] = []
     for name in targets.names():
@@ -73,7 +73,9 @@ def _fitting(path: Path) -> tuple[str, elf.Image]:
             "\n".join([f"no built-in target can run {path.name}. {advice}", *problems])
         )
     contents = path.read_bytes()
-    return min(images.items(), key=lambda item: item[0].encode() not in contents)
+    return min(
+        images.items(), key=lambda item: (item[0].encode() not in contents, bool(item[1].states))
+    )
 
 
 def _likely_function(image: elf.Image) -> str:

@@ -1,8 +1,9 @@
-"""What an instruction does, as the fast engine's decoder sees it."""
+"""What an instruction does, as the fast engine's decoder sees it, or capstone on a Cortex-A9."""
 
 import struct
 from typing import NamedTuple
 
+from ..image import cortex_a
 from ..image.elf import Image
 from . import _core  # pyright: ignore[reportMissingModuleSource]
 
@@ -21,6 +22,8 @@ class Instruction(NamedTuple):
 
 
 def inspect(image: Image, address: int) -> Instruction:
+    if image.states:
+        return Instruction(*cortex_a.inspect(image.code(address, 4), image.in_arm_state(address)))
     return inspect_code(image.chip.core, len(image.flash), image.code(address, 4))
 
 

@@ -10,7 +10,8 @@ _MACHINES = {"arm": "EM_ARM", "avr": "EM_AVR"}
 
 # The values of Tag_CPU_arch.
 _ARM_VERSIONS = {10: "ARMv7", 11: "ARMv6-M", 12: "ARMv6-M", 13: "ARMv7E-M"}
-_ARM_RUNS = {"cortex-m0": {11, 12}, "cortex-m4": {10, 11, 12, 13}}
+_ARM_RUNS = {"cortex-m0": {11, 12}, "cortex-m4": {10, 11, 12, 13}, "cortex-a9": set(range(11))}
+_PROFILES = {ord(letter): f"Cortex-{letter}" for letter in "ARM"}
 
 # GCC's AVR architectures, from the ELF header's flags.
 _FIRST_XMEGA = 101
@@ -47,8 +48,9 @@ def _other_arm(elf: ELFFile, target: Target) -> str | None:
     version = tags.get("TAG_CPU_ARCH")
     if not isinstance(version, int):
         return None
-    if tags.get("TAG_CPU_ARCH_PROFILE") in (ord("A"), ord("R")):
-        return "a Cortex-A or Cortex-R"
+    profile = tags.get("TAG_CPU_ARCH_PROFILE")
+    if profile in _PROFILES and not target.core.startswith(_PROFILES[profile].lower()):
+        return f"a {_PROFILES[profile]}"
     if version in _ARM_RUNS[target.core]:
         return None
     return _ARM_VERSIONS.get(version, f"the ARM architecture {tags.get('TAG_CPU_NAME', version)}")

@@ -1,6 +1,7 @@
 """Each core's registers, and how a function is called on it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ...contracts.job import Job
@@ -27,6 +28,11 @@ class Core:
     general: int
     """How many of them are general-purpose registers or SP."""
     cycles_are_exact: bool = True
+    has_cycles: bool = True
+    """If not, its costs are counted in instructions."""
+    has_fast_engine: bool = True
+    vectors: Mapping[str, range] = field(default_factory=dict[str, range])
+    """Registers that are made of several of `registers`, by their numbers."""
 
     def number(self, name: str) -> int:
         return [register.name for register in self.registers].index(name)
@@ -46,10 +52,31 @@ _AVR = (
 )
 _XMEGA = (*_AVR[:-2], Register("pc", 0x3_FFFE), _AVR[-1])
 _FLOATING = tuple(Register(f"s{number}", 0xFFFF_FFFF) for number in range(32))
+_UPPER_NEON = tuple(Register(f"d{16 + n // 2}[{n % 2}]", 0xFFFF_FFFF) for n in range(32))
+_S0 = len(_ARM) + 1
+_A9 = Core(
+    "arm",
+    (
+        *(Register("sp", 0xFFFF_FFFF) if register.name == "sp" else register for register in _ARM),
+        Register("apsr", 0xF80F_0000),
+        *_FLOATING,
+        *_UPPER_NEON,
+    ),
+    15,
+    cycles_are_exact=False,
+    has_cycles=False,
+    has_fast_engine=False,
+    vectors={
+        f"{letter}{number}": range(_S0 + words * number, _S0 + words * (number + 1))
+        for letter, words in (("d", 2), ("q", 4))
+        for number in range(64 // words)
+    },
+)
 
 CORES = {
     "cortex-m0": Core("arm", (*_ARM, Register("apsr", 0xF000_0000)), 15),
     "cortex-m4": Core("arm", (*_ARM, Register("apsr", 0xF80F_0000), *_FLOATING), 15, False),
+    "cortex-a9": _A9,
     "avr": Core("avr", _AVR, 33),
     "xmega": Core("avr", _XMEGA, 33),
 }

@@ -9,6 +9,7 @@ from typing import Protocol, cast
 
 import capstone  # pyright: ignore[reportMissingTypeStubs]
 
+from . import cortex_a
 from .cores import CORES
 from .elf import Image
 
@@ -27,7 +28,10 @@ class _Capstone(Protocol):
 def disassemble(image: Image, addresses: Iterable[int]) -> dict[int, str]:
     """An instruction that cannot be shown as text is shown as its first 16 bits."""
     code = {address: image.code(address, 4) for address in addresses}
-    text = _thumb(code) if CORES[image.chip.core].family == "arm" else _avr(code)
+    if image.states:
+        text = {address: cortex_a.text(image, address) for address in code}
+    else:
+        text = _thumb(code) if CORES[image.chip.core].family == "arm" else _avr(code)
     return {
         address: text.get(address) or f".short {int.from_bytes(data[:2], 'little'):#06x}"
         for address, data in code.items()
@@ -35,6 +39,8 @@ def disassemble(image: Image, addresses: Iterable[int]) -> dict[int, str]:
 
 
 def is_call(image: Image, address: int) -> bool:
+    if image.states and image.states.at(address) != "thumb":
+        return cortex_a.is_call(image, address)
     code = image.code(address, 4)
     first, second = int.from_bytes(code[:2], "little"), int.from_bytes(code[2:], "little")
     if CORES[image.chip.core].family == "arm":
@@ -46,7 +52,8 @@ def it_length(image: Image, address: int) -> int:
     """How many instructions an IT instruction makes conditional; 0 for any other."""
     opcode = int.from_bytes(image.code(address, 2), "little")
     mask = opcode & 0xF
-    is_it = image.chip.core == "cortex-m4" and opcode >> 8 == 0xBF and mask
+    has_it = image.chip.core in ("cortex-m4", "cortex-a9") and not image.in_arm_state(address)
+    is_it = has_it and opcode >> 8 == 0xBF and mask
     return 5 - (mask & -mask).bit_length() if is_it and opcode & 0xE0 != 0xE0 else 0
 
 

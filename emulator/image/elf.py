@@ -19,6 +19,7 @@ from .architecture import mismatch
 from .cores import CORES
 from .debug import Debug
 from .lines import Lines
+from .states import States
 from .symbols import AVR_DATA_SPACE, Symbols
 
 MOST_BYTES = 256 << 20
@@ -44,10 +45,15 @@ class Image:
     first_address: int
     """Of what the file puts into flash. On ARM, the vector table is there."""
     code_sections: tuple[Span, ...]
+    states: States | None = None
+    """Only a core with both an ARM and a Thumb state has them."""
 
     @property
     def family(self) -> str:
         return CORES[self.chip.core].family
+
+    def in_arm_state(self, address: int) -> bool:
+        return self.states is not None and self.states.require(address) == "arm"
 
     def flash_offset(self, span: Span) -> int | None:
         """Of a variable, or on ARM of code."""
@@ -155,6 +161,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         elf["e_entry"] & ~1,
         min(stored, default=0),
         tuple(code),
+        States(elf, name) if target.core == "cortex-a9" else None,
     )
 
 

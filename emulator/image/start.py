@@ -106,7 +106,9 @@ def _registers(job: Job, stimulus: Stimulus, ram: Ram, function: Function) -> tu
     if stack:
         ram.write([Contents(sp, stack)])
     if core.family == "arm":
-        values.update(pc=function.address, sp=sp, lr=return_address(job) | 1)
+        values.update(
+            pc=function.address | function.in_arm_state, sp=sp, lr=return_address(job) | 1
+        )
     else:
         values.update(pc=function.address, sp=sp - 1, r1=0)
         values["sreg"] &= ~_AVR_INTERRUPT_FLAG

@@ -20,7 +20,7 @@ from ..image.start import Start, writable
 from .helper import helper_for
 from .watch import cut, instruction_table
 
-_CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "avr": 2, "xmega": 3}
+_CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "cortex-a9": 2, "avr": 3, "xmega": 4}
 _STEPS_PER_PROCESS = 50_000_000
 """About a second: long against a helper's start-up, short enough for progress and Ctrl-C."""
 _STEPS_PER_RESTORE = 2_000

@@ -28,7 +28,8 @@ def unicorn_flags() -> list[str]:
 
 def helper_for(family: str) -> Path:
     if family == "arm":
-        names, libraries, package = ["thumb.c", "unicorn_core.c"], unicorn_flags(), "libc6-dev"
+        names = ["thumb.c", "cortex_a.c", "unicorn_core.c"]
+        libraries, package = unicorn_flags(), "libc6-dev"
     else:
         names = ["avr.c", "xmega_aes.c", "simavr_core.c"]
         libraries, package = ["-lsimavr"], "libsimavr-dev"

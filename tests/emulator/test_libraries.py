@@ -5,9 +5,8 @@ import struct
 import numpy as np
 import pytest
 
-from faultlab import targets
 from tests.support.build import image_of, job_of, stimulus_of
-from tests.support.engines import agreed, emulators, skips, wild_faults
+from tests.support.engines import FAST_TARGETS, agreed, emulators, skips, wild_faults
 
 NUMBERS = [9, 200, 3, 77, 77, 0, 130, 5]
 X, Y = 0x0FED_CBA9_8765_4321, 0x1_0000_0123
@@ -46,7 +45,7 @@ int order(const void *x, const void *y) { return *(const uint8_t *)x - *(const u
 void entry(void) { BODY }"""
 
 
-@pytest.mark.parametrize("target", [name for name in targets.names() if name != "atxmega128d4"])
+@pytest.mark.parametrize("target", [*FAST_TARGETS, "cortex-a9"])
 @pytest.mark.parametrize("routine", ROUTINES)
 def test_routine_sweeps_with_the_engines_in_agreement(routine, target):
     body, given, expected = ROUTINES[routine]
@@ -55,6 +54,8 @@ def test_routine_sweeps_with_the_engines_in_agreement(routine, target):
     stimuli = [stimulus_of(image, start, **{"in": given}) for start in ("zero", "random")]
     for emulator in emulators(job):
         assert emulator.golden(stimuli).outputs[0, 1].tobytes().startswith(expected)
+    if target not in FAST_TARGETS:
+        return
     trace = emulator.trace(stimuli[0])
     found = agreed(job, skips(trace), stimuli)
     assert len(np.unique(found.outputs[:, 0], axis=0)) > 1

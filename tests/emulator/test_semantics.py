@@ -183,7 +183,7 @@ def test_later_strike_counts_from_the_one_before(target):
 
 @pytest.mark.parametrize("target", targets.names())
 def test_random_start_is_noise_but_for_what_the_abi_and_the_start_up_code_fix(target):
-    if target.startswith("stm32"):
+    if not target.startswith("at"):
         body = """ldr r0, =out; mov r1, sp; mov r2, lr; stm r0!, {r1, r2, r7}
             bx lr"""
     else:
@@ -196,6 +196,7 @@ def test_random_start_is_noise_but_for_what_the_abi_and_the_start_up_code_fix(ta
         top = sum(image.chip.ram[0]) - 16
         sp, fixed = {
             "stm32": (top, ARM_RETURN_ADDRESS | 1),
+            "corte": (top, ARM_RETURN_ADDRESS | 1),
             "atmeg": (top - 3, 0),
             "atxme": (top - 4, 0),
         }[target[:5]]

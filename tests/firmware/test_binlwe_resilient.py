@@ -120,7 +120,7 @@ def test_gives_the_test_vector(firmware, chip):
     assert Call(image, "decrypt", key | sent, ["decrypted"]).outputs["decrypted"] == vector.MESSAGE
 
 
-@each_chip
+@pytest.mark.parametrize("chip", [name for name in targets.names() if name != "cortex-a9"])
 def test_equals_the_host_model(chip):
     image = image_for(PRINTED, chip)
     for seed in range(100):

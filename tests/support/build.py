@@ -47,13 +47,14 @@ def span_of(image, name):
 
 def job_of(image, entry="main", outputs=("out",), ends=(), **more):
     variables = [span for spans in image.symbols.variables.values() for span in spans]
+    address = address_of(image, entry)
     return Job(
         chip=image.chip,
         flash=image.flash,
         data=image.data,
         variables=tuple(span for span in variables if image.in_ram(span)),
         setup=(),
-        entry=Function(entry, address_of(image, entry)),
+        entry=Function(entry, address, in_arm_state=image.in_arm_state(address)),
         outputs=tuple(Variable(name, span_of(image, name)) for name in outputs),
         ends=tuple(Stop(name, address_of(image, name), name == "alarm") for name in ends),
         **more,

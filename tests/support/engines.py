@@ -13,8 +13,10 @@ FAST_TARGETS = ["stm32f071", "stm32f303", "atmega1284p", "atxmega128a1"]
 
 
 def emulators(job):
-    """The fast engine, then the reference engine."""
+    """The fast engine, if the core has it, then the reference engine."""
     reference = ReferenceEngine(job, 2)
+    if not CORES[job.chip.core].has_fast_engine:
+        return [Emulator(job, reference)]
     return [Emulator(job, engine) for engine in (FastEngine(job, 2, reference), reference)]
 
 

@@ -100,12 +100,7 @@ class Effects:
                     width=faults.count if faults.count > 1 else None,
                 ),
             )
-        found = [
-            action
-            for name in faults.registers
-            for number in self._register_numbers(name)
-            for action in self._on_register(Space.REGISTER, number, "")
-        ]
+        found = [action for name in faults.registers for action in self._on_named(name)]
         for name in faults.variables:
             if name == "all" and name not in self._image.symbols.variables:
                 found += [a for each in self._all_variables(place) for a in self._on_variable(each)]
@@ -131,6 +126,13 @@ class Effects:
         action = replace(self._plain, space=Space.MEMORY, location=address, target=name)
         return self._on_bytes(action, size)
 
+    def _on_named(self, name: str) -> Iterator[Action]:
+        if name.lower() in self._core.vectors:
+            yield from self._on_vector(Space.REGISTER, name.lower(), "")
+        else:
+            for number in self._register_numbers(name):
+                yield from self._on_register(Space.REGISTER, number, "")
+
     def _register_numbers(self, name: str) -> range | list[int]:
         core, place = self._core, f'{self._place} register "{name}"'
         known = [register.name for register in core.registers]
@@ -140,7 +142,8 @@ class Effects:
         if plain == "all":
             return range(core.general)
         if plain not in known:
-            raise InputError(f"{place} is not on this core.{suggestion(name, [*known, 'all'])}")
+            nearest = suggestion(name, [*known, *core.vectors, "all"])
+            raise InputError(f"{place} is not on this core.{nearest}")
         if plain == "pc" and self._faults.permanent:
             raise InputError(f"{place} cannot be stuck.")
         return [known.index(plain)]
@@ -149,7 +152,12 @@ class Effects:
         """The flags count only where an instruction writes nothing else."""
         instruction = inspect(self._image, address)
         numbers = [n for n in instruction.registers if self._core.registers[n].name not in _FLAGS]
-        for number in numbers if numbers or instruction.stores else instruction.registers:
+        numbers = numbers if numbers or instruction.stores else instruction.registers
+        for name, parts in reversed(list(self._core.vectors.items())):
+            if set(parts) <= set(numbers):
+                numbers = [number for number in numbers if number not in parts]
+                yield from self._on_vector(Space.RESULT, name, "written ")
+        for number in numbers:
             yield from self._on_register(Space.RESULT, number, "written ")
         for offset, size in zip(
             accumulate(instruction.stores, initial=0), instruction.stores, strict=False
@@ -165,6 +173,11 @@ class Effects:
             replace(self._plain, space=space, location=number, target=prefix + register.name),
             register.bits,
         )
+
+    def _on_vector(self, space: Space, name: str, prefix: str) -> Iterator[Action]:
+        parts = self._core.vectors[name]
+        action = replace(self._plain, space=space, target=prefix + name)
+        return self._in_registers(action, parts.start, 0, 32 * len(parts))
 
     def _on_word(self, action: Action, bits: int) -> Iterator[Action]:
         width = self._width or bits.bit_length()

@@ -81,7 +81,7 @@ class Path:
     def conditional_branches(self) -> Mask:
         image = self._image
         found = self.where(lambda address: inspect(image, address).branches)
-        if image.chip.core == "cortex-m4":
+        if image.chip.core in ("cortex-m4", "cortex-a9"):
             lengths = {address: it_length(image, address) for address in self.addresses}
             jumps = self.where(lambda address: inspect(image, address).jumps)
             for length in range(1, 5):  # A jump is the last instruction of its IT block.

@@ -58,8 +58,9 @@ def fitted(place: str, value: int, size: int) -> int:
 
 def _address_of(image: Image, place: str, name: str) -> int:
     if name in image.symbols.functions and name not in image.symbols.variables:
-        address = names.function(image, place, name).address
-        return address | 1 if image.family == "arm" else address // 2
+        function = names.function(image, place, name)
+        address = function.address
+        return address | (not function.in_arm_state) if image.family == "arm" else address // 2
     address = variables.variable(image, place, name).span.address
     return address % AVR_DATA_SPACE if image.family == "avr" else address
 
@@ -78,6 +79,11 @@ def result_of(image: Image, place: str, function: Function, size: int | None) ->
 def reset_handler(image: Image) -> Function:
     if image.family == "avr":
         return Function("reset", image.first_address)
+    if image.states:
+        raise InputError(
+            "[call] reset is not for the Cortex-A9, whose modes and system registers are not"
+            ' emulated. Name a function, such as "main".'
+        )
     sp, pc = struct.unpack("<2I", image.code(image.first_address, 8).ljust(8, b"\0"))
     if not (any(0 < sp - start <= size for start, size in image.chip.ram) and pc & 1):
         raise InputError(

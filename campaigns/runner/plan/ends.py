@@ -77,6 +77,8 @@ def jumps(image: Image, copy: names.Copy) -> list[int]:
 
 def in_it(image: Image, address: int) -> bool:
     """Whether a run comes to this instruction even when its condition fails."""
+    if image.in_arm_state(address):
+        return image.code(address, 4)[3:] < b"\xe0"
     functions = image.symbols.functions.get(image.symbols.function_at(address) or "", ())
     first = next((start for start, size in functions if 0 <= address - start < size), address)
     before = list(_walk(image, first, address))[::-1]

@@ -71,6 +71,8 @@ def _add_symbol(image: elf.Image, name: str, span: Span) -> None:
         raise InputError(f'[symbols] "{name}" is not in the flash, or in the RAM with a size.')
     if holds_data:
         image.symbols.variables[name] = [data]
+    if holds_code and image.states:
+        image.states.declare(span)
     if holds_code:
         image.symbols.functions[name] = [span._replace(address=span.address & ~1)]
 

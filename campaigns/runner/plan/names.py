@@ -46,6 +46,8 @@ def copies(image: Image, place: str, name: str) -> list[Copy]:
     if (address := address_in(name)) is not None:
         if not image.code(address & ~1, 2):
             raise InputError(f"{place} {name} is not in the memory of {image.name}.")
+        if image.states:
+            image.states.declare(Span(address, 0))
         return [Copy(name, address & ~1, ())]
     found = [
         Copy(symbol, span.address, (span,)) for span, symbol in image.symbols.copies(name).items()
@@ -69,10 +71,11 @@ def may_hide_copies(image: Image, name: str) -> bool:
 def function(image: Image, place: str, name: str) -> Function:
     """One to call. A clone will not do, as it may take other arguments."""
     if name in image.symbols.functions:
-        return Function(name, only(image, place, name, image.symbols.functions[name]).address)
+        address = only(image, place, name, image.symbols.functions[name]).address
+        return Function(name, address, in_arm_state=image.in_arm_state(address))
     found = copies(image, place, name)
     if found[0].symbol == name:
-        return Function(name, found[0].entry)
+        return Function(name, found[0].entry, in_arm_state=image.in_arm_state(found[0].entry))
     forms = sorted({f'"{copy.symbol}"' if copy.symbol else "inlined copies" for copy in found})
     raise InputError(
         f'{place} "{name}" cannot be called: the compiler has left only {" and ".join(forms)}.'

@@ -12,6 +12,7 @@ from ...format import surroundings
 from . import calls, names
 
 _RETURN = {"arm": bytes.fromhex("7047"), "avr": bytes.fromhex("0895")}
+_RETURN_IN_ARM_STATE = bytes.fromhex("1eff2fe1")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def resolve_stubs(image: Image, tables: Mapping[str, surroundings.Stub], flash: 
             starts = [at for at in image.chip.flash_starts if 0 <= copy.entry - at < len(flash)]
             if not starts:
                 raise InputError(f"{place} is in RAM. Stub its caller.")
-            flash[copy.entry - starts[0] : copy.entry - starts[0] + 2] = _RETURN[image.family]
+            back = _RETURN_IN_ARM_STATE if image.in_arm_state(copy.entry) else _RETURN[image.family]
+            flash[copy.entry - starts[0] : copy.entry - starts[0] + len(back)] = back
     return Stubs(tuple(called.values()), inlined)
 
 

@@ -14,7 +14,7 @@ from .types import Type
 _S0 = CORES["cortex-m4"].number("s0")
 # DWARF's numbers for ARM's floating-point registers.
 _SINGLES = range(64, 96)
-_DOUBLES = range(256, 272)
+_DOUBLES = range(256, 288)
 _NUMBERED = re.compile(r"(lit|reg|breg)(\d+)")
 _CONSTANT = re.compile(r"const[1248]?[us]")
 

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { CORTEX_M0, CORTEX_M4, AVR, XMEGA } Core;
+typedef enum { CORTEX_M0, CORTEX_M4, CORTEX_A9, AVR, XMEGA } Core;
 
 /* As in contracts/observations.py. */
 typedef enum {

@@ -8,7 +8,8 @@ enum { SP = 13, PC = 15 };
 /* A division takes 2 to 12 cycles. */
 enum { DIVISION = 7 };
 
-static bool is_m4(void) { return job.core == CORTEX_M4; }
+/* The Cortex-A9 counts as one, for what cortex_a.c leaves to this file. */
+static bool is_m4(void) { return job.core != CORTEX_M0; }
 static Thumb takes(unsigned cycles) { return (Thumb){.cycles = cycles}; }
 static Thumb crashes(End cause) { return (Thumb){.kind = CRASHES, .detail = cause}; }
 static Thumb stores(unsigned cycles) { return (Thumb){.cycles = cycles, .may_store = true}; }
@@ -27,6 +28,7 @@ static Thumb with(Thumb thumb, Kind kind, unsigned detail) {
 
 /* Unicorn's M0 checks the alignment of every access, and its M4 that of none. */
 static Thumb aligned(Thumb thumb, unsigned base) {
+    thumb.low_bits = 3;
     return is_m4() && base != PC ? with(thumb, NEEDS_ALIGNED, base) : thumb;
 }
 

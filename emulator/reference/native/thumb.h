@@ -12,8 +12,9 @@ typedef enum {
     WAITS,          /* a hint at which Unicorn would stop; it wakes at once */
     IF_THEN,        /* `detail` is the IT state that it sets */
     BRANCHES_HERE,  /* on the condition `detail`, to the next instruction */
-    NEEDS_ALIGNED,  /* the register `detail` must be a multiple of 4 */
+    NEEDS_ALIGNED,  /* The register `detail`, with any offset and index, must have `low_bits` clear. */
     WRITES_CONTROL, /* from the register `detail` */
+    WRITES_MODE,    /* of the Cortex-A9, from the register `detail` */
     SUMS_PRODUCTS,  /* SMLAD, after which Unicorn's Q can be wrong */
 } Kind;
 
@@ -23,6 +24,9 @@ typedef struct {
     bool jumps;                 /* It writes the PC, and has no condition of its own. */
     bool may_spin;              /* a branch to a constant address, with no link */
     bool sets_flags_outside_it; /* and leaves them alone inside an IT block */
+    bool is_conditional;        /* an ARM instruction, on `condition` */
+    uint8_t condition, low_bits, index;
+    int8_t offset, index_sign;
 } Thumb;
 
 /* What a taken branch costs more than one that is not. The Cortex-M4 takes 1 to 3. */
