@@ -32,6 +32,7 @@ _SAMS2_256 = (*_XMEGA, "xmega/vector_lazy.S", "xmega/mulmod_sams2_7681.S")
 _SAMS2_512 = (*_XMEGA, "xmega/vector_lazy.S", "xmega/mulmod_sams2_12289.S")
 _PACKED = ("poly_packed.c", "xmega/packing.S")
 _TABLES = ("poly_plain.c", "noise_shuffled.c", *_XMEGA, "xmega/shuffle.S", "xmega/vector_masked.S")
+_NEON = ("vector.S", "sample.S", "generator.c", "lea.S", "lea_schedule.c")
 
 VARIANTS = {
     "ringlwe-c-256": Variant(256, (*_PLAIN, *_PORTABLE)),
@@ -43,4 +44,5 @@ VARIANTS = {
     "ringlwe-lut-256": Variant(256, (*_TABLES, "xmega/mulmod_small_tables.S")),
     "ringlwe-lut-512": Variant(512, (*_TABLES, "xmega/mulmod_small_tables.S")),
     "ringlwe-clut-512": Variant(512, (*_TABLES, "xmega/mulmod_combined_tables.S")),
+    "ringlwe-neon-256": Variant(256, (*_PLAIN, *(f"neon/{file}" for file in _NEON))),
 }

@@ -184,7 +184,8 @@ _WRITERS = """adds r2, r3, r4; mvn fp, ip; movt r5, #77; bfi r2, r3, #4, #20; ml
     str r2, [r0]; strb r2, [r0, #1]!; strh r2, [r0], #2; strd r2, r3, [r0, #8]!
     stm r0!, {r2, r3, r4}; stmdb r0, {r2, r3}; push {r2, r3}; push {r8}; pop {r2, r3}; pop {r8}
     vldr s3, [r0]; vldr d17, [r0]; vldmia r0!, {d2, d3}; vstr s1, [r0]; vstr d30, [r0]
-    vstmdb r0!, {s1-s3}; vpush {d8, d9}; vpop {d8}; vld1.32 {d16-d18}, [r0]!; vld2.8 {d1, d3}, [r0], r1
+    vstmdb r0!, {s1-s3}; vpush {d8, d9}; vpop {d8}; vld1.32 {d16-d18}, [r0]!
+    vld2.8 {d1, d3}, [r0], r1
     vld1.16 {d4[], d5[]}, [r0]; vst1.32 {d0-d2}, [r0]!; vst2.16 {d0[1], d1[1]}, [r0], r1
     vst4.8 {d0-d3}, [r0]; vadd.i32 q9, q1, q2; vmls.i32 q3, q4, d0[0]; vmull.u16 q8, d1, d2
     vshrn.i32 d7, q9, #3; vswp d1, d20; vtrn.8 q1, q12; vzip.8 d0, d1; vtbl.8 d3, {d4, d5}, d6

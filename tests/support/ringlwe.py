@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from faultlab import targets
-from faultlab.analysis.models import ringlwe, ringlwe_noise
+from faultlab.analysis.models import lea, ringlwe, ringlwe_noise
 from faultlab.emulator.image import elf
 from faultlab.firmware import build
 from faultlab.firmware.ringlwe_variants import VARIANTS
@@ -63,7 +63,8 @@ def loaded(firmware, data):
 
 
 def noise(firmware, coins, count):
-    ring, stream = ring_of(firmware), ringlwe_noise.aes_stream(coins)
+    ring = ring_of(firmware)
+    stream = lea.stream(coins) if "neon" in firmware else ringlwe_noise.aes_stream(coins)
     samples = (ringlwe_noise.sample(ring, stream) for _ in range(count))
     return [ringlwe_noise.shuffled(p, stream) if "lut-" in firmware else p for p in samples]
 
