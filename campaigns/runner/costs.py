@@ -36,6 +36,8 @@ class Cost:
     """The stack, and all of the firmware's variables but those in `NOT_HELD`."""
     flash: int
     """The firmware, less the functions that the operation does not enter."""
+    unit: str = "cycles"
+    """What `cycles` counts: "instructions" on a core with no timing."""
 
 
 def costs(firmware: str, target: str, seed: int) -> dict[str, Cost]:
@@ -95,6 +97,7 @@ def _measure(plan: Plan, idle: Iterable[str]) -> Cost:
         if not np.any((executed >= span.address) & (executed < sum(span)))
     )
     flash = len(plan.job.flash.rstrip(b"\xff")) - unused
-    exact = CORES[plan.job.chip.core].cycles_are_exact
+    core = CORES[plan.job.chip.core]
+    exact, unit = core.cycles_are_exact, "cycles" if core.has_cycles else "instructions"
     held = static - sum(plan.image.symbols.variables[name][0].size for name in idle)
-    return Cost(int(golden.runs["cycles"][0, 0]), exact, stack, held + stack, flash)
+    return Cost(int(golden.runs["cycles"][0, 0]), exact, stack, held + stack, flash, unit)

@@ -1,5 +1,6 @@
 """Campaigns over a user's own program for the Cortex-A9."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -151,3 +152,10 @@ def test_what_the_core_lacks_is_refused(tmp_path):
     assert "built for a Cortex-M" in refusal(CASES / "pin-stm32f303.toml", target=A9)
     path = campaign_for(tmp_path, A9, _MIXED, f'[call]\nreset = true\noutputs = "out"\n{SKIP}')
     assert "reset is not for the Cortex-A9" in refusal(path)
+
+
+def test_costs_are_called_instructions(capsys):
+    arguments = "cycles", "ringlwe-neon-256", "--target", A9
+    table, as_json = command(capsys, *arguments).out, command(capsys, *arguments, "--json").out
+    assert "instructions" in table and json.loads(as_json)["unit"] == "instructions"
+    assert "cycles" not in table + as_json
