@@ -34,7 +34,9 @@ def _is_panic(plan: Plan, job: Job, name: str) -> bool:
     copies = names.copies(plan.image, "[call] ends", name)
     starts = [copy.entry for copy in copies]
     starts += [at for copy in copies if copy.symbol is None for at in jumps(plan.image, copy)]
-    return any(_loops(job, Function(name, at, in_arm_state=plan.image.in_arm_state(at))) for at in starts)
+    return any(
+        _loops(job, Function(name, at, in_arm_state=plan.image.in_arm_state(at))) for at in starts
+    )
 
 
 def _refuse_passing_an_end_in_an_it_block(plan: Plan, job: Job) -> None:

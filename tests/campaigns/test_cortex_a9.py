@@ -159,3 +159,22 @@ def test_costs_are_called_instructions(capsys):
     table, as_json = command(capsys, *arguments).out, command(capsys, *arguments, "--json").out
     assert "instructions" in table and json.loads(as_json)["unit"] == "instructions"
     assert "cycles" not in table + as_json
+
+
+_BOOT = """volatile int valid, booted;
+{kept} void boot(void) {{ booted = 1; }}
+void entry(void) {{ if (valid) boot(); }}"""
+_ENDS = '[call]\nfunction = "entry"\noutputs = "booted"\nends = { boot = "exploitable" }\n'
+
+
+@each_state
+@pytest.mark.parametrize("callee", ["arm", "thumb"])
+def test_end_in_either_state_is_found_without_dwarf(state, callee, tmp_path):
+    source = _BOOT.format(kept=f'__attribute__((noipa, target("{callee}")))')
+    path = campaign_for(tmp_path, A9, source, _ENDS + SKIP, ["-O1", "-g0", state])
+    assert api.run(path).summary["outcomes"]["exploitable"]
+
+
+def test_end_that_is_a_conditional_instruction_is_refused(tmp_path):
+    path = campaign_for(tmp_path, A9, _BOOT.format(kept="static"), _ENDS + SKIP, ["-O2", "-marm"])
+    assert '"boot" is conditional at' in refusal(path)
