@@ -94,6 +94,11 @@ def build(name: str, target: Target) -> Path:
             f"{name} needs an XMEGA with the AES accelerator, which {target.name} is not. Use the"
             f" target atxmega128a1, or the firmware ringlwe-c-{variant.degree}."
         )
+    if variant and variant.needs_neon and target.core != "cortex-a9":
+        raise BuildError(
+            f"{name} needs NEON, which {target.name} lacks. Use the target cortex-a9, or the"
+            f" firmware ringlwe-c-{variant.degree}."
+        )
     return build_from(name, sources_of(name, target), target, variant and variant.headers)
 
 

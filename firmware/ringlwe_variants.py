@@ -20,6 +20,10 @@ class Variant(NamedTuple):
         return "xmega/generator.S" in self.files
 
     @property
+    def needs_neon(self) -> bool:
+        return "neon/vector.S" in self.files
+
+    @property
     def headers(self) -> dict[str, str]:
         return {"ringlwe_tables.h": ringlwe_tables.header(self.degree, self.packed)}
 

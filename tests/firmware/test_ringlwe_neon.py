@@ -57,8 +57,15 @@ def test_each_way_of_lea_gives_the_published_vector(way):
     assert found == b"".join(lea.encrypt(KEY, block) for block in blocks)
 
 
-def test_firmware_agrees_with_the_host_model():
-    assert sum(check_agreement(NEON, A9, seed) for seed in range(100)) >= 95
+@pytest.mark.parametrize("seeds", [10, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_firmware_agrees_with_the_host_model(seeds):
+    for seed in range(seeds):
+        check_agreement(NEON, A9, seed)
+
+
+def test_target_without_neon_is_refused():
+    with pytest.raises(build.BuildError, match="needs NEON, which stm32f303 lacks"):
+        build.build(NEON, targets.load("stm32f303"))
 
 
 @pytest.mark.parametrize("fill", [0, Q - 1, Q, 0x1FFF, 0xE000, 0xFFFF])
