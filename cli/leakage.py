@@ -25,8 +25,9 @@ def print_tvla(tvla: Tvla) -> None:
     say(f"Coverage: {traces}{length}, {' against '.join(tvla.classes)}, in two sets.")
     if tvla.pairs:
         say(f"Compared step by step: {counted(tvla.pairs, 'pair')} of runs.")
-    for name, counts in zip(tvla.classes, tvla.cycles or (), strict=False):
-        say(f"Cycles, {name}: {' to '.join(f'{n:,}' for n in sorted({min(counts), max(counts)}))}.")
+    unit = "Cycles" if tvla.cycles else "Instructions"
+    for name, counts in zip(tvla.classes, tvla.cycles or tvla.instructions or (), strict=False):
+        say(f"{unit}, {name}: {' to '.join(f'{n:,}' for n in sorted({min(counts), max(counts)}))}.")
     for each in tvla.orders:
         found = f"|t| reaches {each.t:.1f} in both sets"
         if tvla.kind == "power":

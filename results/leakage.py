@@ -53,11 +53,14 @@ class Tvla(_Result):
     reach: int | None = None
     cycles: list[dict[int, int]] | None = None
     """For timing: how many runs of each class took each time."""
+    instructions: list[dict[int, int]] | None = None
+    """In place of `cycles`, on a core with no timing."""
     pairs: int | None = None
     """For timing: how many pairs of runs were compared step by step."""
     findings: list[Leak] = []
     addresses: list[Leak] = []
-    """Accesses whose address depends on the secret. They fail no test."""
+    """Accesses whose address depends on the secret. They fail no test. With a cache they are
+    findings instead."""
     notes: list[str] = []
 
 

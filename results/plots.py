@@ -34,7 +34,7 @@ def _png(figure: Figure) -> bytes:
 
 def timing_plot(title: str, tvla: Tvla, unit: str) -> bytes:
     figure = _figure(title)
-    axes, classes = figure.subplots(), tvla.cycles or []
+    axes, classes = figure.subplots(), tvla.cycles or tvla.instructions or []
     times = [time for counts in classes for time in counts]
     span = max(times) - min(times) + 1
     edges = min(times) - 0.5 + np.linspace(0, span, min(span, 60) + 1)

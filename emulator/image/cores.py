@@ -31,6 +31,7 @@ class Core:
     has_cycles: bool = True
     """If not, its costs are counted in instructions."""
     has_fast_engine: bool = True
+    has_cache: bool = False
     vectors: Mapping[str, range] = field(default_factory=dict[str, range])
     """Registers that are made of several of `registers`, by their numbers."""
 
@@ -66,6 +67,7 @@ _A9 = Core(
     cycles_are_exact=False,
     has_cycles=False,
     has_fast_engine=False,
+    has_cache=True,
     vectors={
         f"{letter}{number}": range(_S0 + words * number, _S0 + words * (number + 1))
         for letter, words in (("d", 2), ("q", 4))

@@ -25,8 +25,8 @@ _WRITES_NOTHING = re.compile(r"cm[pn]|tst|teq|vcmpe?|vmsr|msr|pl[di]w?|it")
 _WRITES_TWO = re.compile(r"[su]m(ull|lal|aal|lsld).*|ldr(ex)?d|v(swp|trn|zip|uzp)")
 _LOADS_LIST = re.compile(r"v?(pop|ldm..|ldm)|vld[1-4]")
 _STORES = re.compile(r"v?(push|st.*)|swpb?")
-_UNKNOWN = re.compile("stc|stl|fstm|fldm")
-"""Another coprocessor's, a later architecture's, or obsolete."""
+_UNKNOWN = re.compile("stc|stl|rfe|fstm|fldm")
+"""Those that end a run, and obsolete ones."""
 _WIDTHS = {"b": [1], "h": [2], "": [4], "d": [4, 4]}
 
 
@@ -55,6 +55,7 @@ def is_call(image: Image, address: int) -> bool:
     return found is not None and found.id in _CALLS
 
 
+@cache
 def inspect(code: bytes, arm: bool) -> tuple[int, bool, bool, bool, list[int], list[int]]:
     """The fields of an `Instruction`."""
     found = _decoded(code, 0, arm)
@@ -71,6 +72,15 @@ def inspect(code: bytes, arm: bool) -> tuple[int, bool, bool, bool, list[int], l
     branches = name.startswith("cb") or (jumps and found.cc not in _UNCONDITIONAL)
     stores = _stores(name, found.mnemonic, operands) if _STORES.fullmatch(name) else []
     return found.size, True, branches, jumps, sorted(written - {_PC}), stores
+
+
+def divided(code: bytes, arm: bool) -> tuple[int, int] | None:
+    """The registers that VDIV or VSQRT reads. Its upper half stands for a double."""
+    found = _decoded(code, 0, arm)
+    if found is None or found.insn_name() not in ("vdiv", "vsqrt"):
+        return None
+    sources = [_numbers(register)[-1] for register in _REGISTER.findall(found.op_str)[1:]]
+    return sources[0], sources[-1]
 
 
 def _numbers(register: str) -> range | list[int]:

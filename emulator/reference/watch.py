@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ...contracts.job import Job, Span
 from ...contracts.leakage import Probe, Traces, Watched
 from ...contracts.observations import RUN, End
-from ..fast.instructions import inspect_code
+from ..fast.instructions import Instruction, inspect_code
+from ..image import cortex_a
 from ..image.cores import CORES
 from ..image.start import Ram
 
@@ -31,18 +32,22 @@ def instruction_table(job: Job, ram: bytes, trace: NDArray[np.uint32]) -> bytes:
         for first, size in [stub.result]
     }
 
-    def entry(address: int) -> bytes:
+    def entry(address: int, arm: bool) -> bytes:
         code = _code(job, ram, address)
-        facts = inspect_code(job.chip.core, len(job.flash), code)
+        if job.chip.core == "cortex-a9":
+            facts, operands = Instruction(*cortex_a.inspect(code, arm)), cortex_a.divided(code, arm)
+        else:
+            facts, operands = inspect_code(job.chip.core, len(job.flash), code), _divided(job, code)
         written = _set([*facts.registers, *results.get(address, ())]) & every
         compared = _set(range(core.general)) | written if facts.known else every
-        operands = _divided(job, code)
-        return struct.pack(
-            "<I3BxQQ", address, bool(operands), *operands or (0, 0), written, compared
-        )
+        head = struct.pack("<I3Bx", address | arm, bool(operands), *operands or (0, 0))
+        return head + written.to_bytes(16, "little") + compared.to_bytes(16, "little")
 
+    # A trace does not tell the state, so the helper gets both.
+    states = (False, True) if job.chip.core == "cortex-a9" else (False,)
     # With no instruction at all, the helper would not know that it is to watch.
-    return b"".join(map(entry, np.union1d(trace, [job.entry.address]).tolist()))
+    addresses: list[int] = np.union1d(trace, [job.entry.address]).tolist()
+    return b"".join(entry(address, arm) for address in addresses for arm in states)
 
 
 def _set(numbers: Iterable[int]) -> int:

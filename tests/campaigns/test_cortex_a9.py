@@ -8,7 +8,7 @@ import pytest
 
 from faultlab import api, targets
 from faultlab.emulator.image import elf
-from tests.support.build import CASES, address_of
+from tests.support.build import CASES, address_of, image_of, job_of, stimulus_of
 from tests.support.campaigns import (
     SKIP,
     campaign_for,
@@ -19,6 +19,7 @@ from tests.support.campaigns import (
     refusal,
     rows_of,
 )
+from tests.support.engines import emulators
 
 A9 = "cortex-a9"
 each_state = pytest.mark.parametrize("state", ["-marm", "-mthumb"])
@@ -178,3 +179,42 @@ def test_end_in_either_state_is_found_without_dwarf(state, callee, tmp_path):
 def test_end_that_is_a_conditional_instruction_is_refused(tmp_path):
     path = campaign_for(tmp_path, A9, _BOOT.format(kept="static"), _ENDS + SKIP, ["-O2", "-marm"])
     assert '"boot" is conditional at' in refusal(path)
+
+
+_TIMED = """#include <stdint.h>
+uint8_t key[16], out[16], table[256];
+volatile double quotient;
+void adds(void) { for (int i = 0; i < 16; i++) out[i] += key[i]; }
+void loops(void) { for (volatile int i = 0; i < key[0]; i++); }
+void looks_up(void) { out[0] = table[key[0]]; }
+void divides(void) { quotient = 1.0 / key[0]; }
+void upper(void) { __asm__ volatile("vld1.8 {q0}, [%0]; vmvn q15, q0" : : "r"(key)); }"""
+_TVLA = '[call]\nfunction = "{}"\n[inputs]\nkey = "random"\n[tvla]\nvary = "key"\ntraces = 40\n'
+
+
+@pytest.mark.parametrize(
+    ("state", "function", "kinds"),
+    [
+        ("-marm", "adds", set()),
+        ("-mthumb", "loops", {"branch"}),
+        ("-marm", "loops", {"branch"}),
+        ("-marm", "looks_up", {"address"}),
+        ("-mthumb", "divides", {"operand"}),
+    ],
+)
+def test_timing_is_tested_in_instructions(state, function, kinds, tmp_path, capsys):
+    rest = _TVLA.format(function) + 'kind = "timing"\n'
+    path = campaign_for(tmp_path, A9, _TIMED, rest, ["-O3", state])
+    printed = command(capsys, "run", path, "--jobs", 1, "--out", "out").out
+    summary = read_summary(tmp_path / "out")
+    tvla = summary["tvla"]
+    assert (tvla["leaks"], {leak["kind"] for leak in tvla["findings"]}) == (bool(kinds), kinds)
+    assert list(tvla["instructions"][0]) == [str(summary["golden"]["steps"])] and not tvla["cycles"]
+    assert "Instructions, fixed" in printed and "ycles" not in printed.split("Results")[0]
+
+
+def test_power_of_a_neon_instruction_is_the_weight_of_its_result():
+    image = image_of(A9, _TIMED, ".c", ["-O1"])
+    stimulus = stimulus_of(image, key=bytes([0x11] * 16))
+    steps = emulators(job_of(image, "upper"))[0].watch(stimulus).steps
+    assert steps["weight"][-3:].tolist() == [2 * 32, 96, 0]

@@ -9,6 +9,7 @@ from unicorn import arm_const
 from faultlab.contracts.faults import Effect, Space
 from faultlab.contracts.observations import End
 from faultlab.emulator.fast.instructions import inspect
+from faultlab.emulator.image import cortex_a
 from faultlab.emulator.image.cores import ARM_RETURN_ADDRESS, CORES
 from tests.support.build import address_of, assemble, job_of, span_of, stimulus_of
 from tests.support.engines import emulators, faults_of, setting, skips, strike, wild_faults
@@ -220,3 +221,10 @@ def test_destinations_are_what_an_instruction_changes(state):
         flags = {CORE.number("apsr")} if len(changed) > 1 else set()
         assert set(found.registers) - flags == set(changed) - flags, line
         assert sum(found.stores) == np.count_nonzero(clean != flipped), line
+
+
+@pytest.mark.parametrize("arm", [False, True])
+def test_any_bytes_can_be_inspected(arm):
+    rng = np.random.default_rng(0)
+    found = [cortex_a.inspect(rng.bytes(4), arm) for _ in range(5000)]
+    assert {size for size, *_ in found} == ({4} if arm else {2, 4})

@@ -29,6 +29,10 @@ _STEPS_COMPARED, _FEWEST_PAIRS = 16_000_000, 4
 """Every pair is timed. They are also compared step by step: the first ones; for as many steps
 again, those that take a new time; and, until two runs have parted, any whose times differ."""
 _ESTIMATE = "This core's cycles are an estimate. The paths and the operands are exact."
+_COUNTED = (
+    "This core's timing is not modelled, so these are counts of instructions. It has caches, so an"
+    " address that depends on the secret fails the test."
+)
 _NOT_FOLLOWED = (
     "The reference engine made these runs, and cannot follow the secret. A branch that few secrets"
     " take may be missed."
@@ -59,17 +63,25 @@ class TimingTest:
                 self._compare(self._classes.runs(trace))
             progress(trace + 1)
         tvla = tvla_of("timing", self._classes.names, assess([cycles[:, np.newaxis]], classes, 1))
-        tvla.cycles = [Counter(np.sort(cycles[classes == each]).tolist()) for each in (0, 1)]
+        core = CORES[self._plan.job.chip.core]
+        counts: list[dict[int, int]] = [
+            Counter(np.sort(cycles[classes == each]).tolist()) for each in (0, 1)
+        ]
+        tvla.cycles, tvla.instructions = (counts, None) if core.has_cycles else (None, counts)
         spots = sorted(self._spots.values(), key=_precedence)
         for leak in located(self._plan.image, self._sources, spots):
-            (tvla.addresses if leak.kind == "address" else tvla.findings).append(leak)
+            harmless = leak.kind == "address" and not core.has_cache
+            (tvla.addresses if harmless else tvla.findings).append(leak)
         tvla.pairs = self._pairs
         tvla.leaks |= bool(tvla.findings)
-        exact = CORES[self._plan.job.chip.core].cycles_are_exact
         tvla.notes += self._classes.notes * (not tvla.leaks)
-        tvla.notes += [_ESTIMATE] * (not exact)
+        if core.has_cycles:
+            unit = "cycles" if core.cycles_are_exact else "cycles, estimated"
+            tvla.notes += [_ESTIMATE] * (not core.cycles_are_exact)
+        else:
+            unit, tvla.notes = "instructions", [*tvla.notes, _COUNTED]
         tvla.notes += [_NOT_FOLLOWED] * (not self._followed)
-        plot = timing_plot(title, tvla, "cycles" if exact else "cycles, estimated")
+        plot = timing_plot(title, tvla, unit)
         return Studied(
             tvla=tvla, cross_checked=self._classes.cross_checked, files={"timing.png": plot}
         )

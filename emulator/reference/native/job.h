@@ -64,9 +64,9 @@ typedef struct {
 
 /* As in emulator/reference/watch.py. Each bit of a set stands for a register. */
 typedef struct {
-    uint32_t address;
+    uint32_t address; /* odd for the ARM state */
     uint8_t divides, operands[2];
-    uint64_t written, compared;
+    uint64_t written[2], compared[2];
 } Watched;
 
 #define LIST(type) struct { type *items; size_t count; }

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t steps, cycles;
     uint32_t address; /* the PC */
     uint32_t tape_position;
+    bool in_arm_state; /* rather than the Thumb state, on a Cortex-A9 */
     bool alarmed; /* It has passed an end, because a strike was still to come. */
 } Progress;
 

@@ -1,5 +1,5 @@
 /* What Unicorn does not say about a Thumb instruction, or gets wrong: its cycles, and whether the
- * core has it. */
+ * core has it. cortex_a.c gives the same record for the ARM state. */
 #ifndef THUMB_H
 #define THUMB_H
 

@@ -31,14 +31,12 @@ struct Snapshot {
     uint8_t *ram;
     Progress run;
     uint8_t it_state;
-    bool in_arm_state;
 };
 
 static uc_engine *uc;
 static uint8_t *ram;
 static Thumb *inspected; /* for each half-word of the flash and each state; a size of 0 until it has run */
 static uint8_t it_state;
-static bool in_arm_state; /* never on a Cortex-M */
 static bool ram_changed; /* since code in RAM was last translated */
 static bool *written;    /* for each page, whether any run has written to it */
 static bool has_run;
@@ -83,7 +81,7 @@ static int register_id(unsigned number) {
 static int double_id(unsigned number) { return UC_ARM_REG_D16 + (number - D16) / 2; }
 
 uint32_t core_register(unsigned number) {
-    if (number == PC) return run.address | in_arm_state;
+    if (number == PC) return run.address | run.in_arm_state;
     if (number < D16) return get(number == APSR ? STATUS : register_id(number));
     uint32_t halves[2];
     uc_reg_read(uc, double_id(number), halves);
@@ -92,8 +90,8 @@ uint32_t core_register(unsigned number) {
 
 /* An odd PC stands for the ARM state. A core that lacks it keeps the bit, and can fetch nothing. */
 static inline void go_to(uint32_t pc) {
-    in_arm_state = pc & 1 && IS_A9;
-    run.address = pc - in_arm_state;
+    run.in_arm_state = pc & 1 && IS_A9;
+    run.address = pc - run.in_arm_state;
 }
 
 void core_set_register(unsigned number, uint32_t value) {
@@ -144,14 +142,14 @@ static bool fetch_half(uint32_t address, uint16_t *half) {
 
 /* The next instruction, with a size of 0 if it cannot be fetched. */
 static inline Thumb fetch(void) {
-    if (run.address & (in_arm_state ? 3 : 1)) return (Thumb){0};
+    if (run.address & (run.in_arm_state ? 3 : 1)) return (Thumb){0};
     const uint8_t *code = in_flash(run.address);
-    Thumb *known = code && !patched ? &inspected[code - job.flash.items + in_arm_state] : NULL;
+    Thumb *known = code && !patched ? &inspected[code - job.flash.items + run.in_arm_state] : NULL;
     if (known && known->size) return *known;
     uint16_t first = 0, second = 0;
     if (!fetch_half(run.address, &first)) return (Thumb){0};
-    if ((in_arm_state || thumb_is_wide(first)) && !fetch_half(run.address + 2, &second)) return (Thumb){0};
-    Thumb thumb = in_arm_state ? cortex_a_arm(first | (uint32_t)second << 16)
+    if ((run.in_arm_state || thumb_is_wide(first)) && !fetch_half(run.address + 2, &second)) return (Thumb){0};
+    Thumb thumb = run.in_arm_state ? cortex_a_arm(first | (uint32_t)second << 16)
                   : IS_A9      ? cortex_a_thumb(first, second)
                                : thumb_inspect(first, second);
     if (known) *known = thumb;
@@ -161,21 +159,22 @@ static inline Thumb fetch(void) {
 bool core_can_fetch(void) { return fetch().size; }
 
 /* The PC after the next instruction, if that does not jump. */
-static inline uint32_t after(Thumb thumb) { return (run.address + thumb.size) | in_arm_state; }
+static inline uint32_t after(Thumb thumb) { return (run.address + thumb.size) | run.in_arm_state; }
 
 /* The Cortex-A9 has no timing, so its clock counts instructions. */
 static inline void count_step(uint32_t next, unsigned cycles) {
     if (trace) trace[run.steps] = run.address;
+    if (IS_A9) cycles = 1;
     if (watching()) watch_step(cycles);
     run.steps++;
-    run.cycles += IS_A9 ? 1 : cycles;
+    run.cycles += cycles;
     go_to(next);
     it_state = it_state & 7 ? (it_state & 0xe0) | (it_state << 1 & 0x1f) : 0;
 }
 
 bool core_at_conditional_branch(void) {
     Thumb thumb = fetch();
-    if (in_arm_state) return thumb.jumps && thumb.is_conditional;
+    if (run.in_arm_state) return thumb.jumps && thumb.is_conditional;
     if (it_state) return thumb.jumps && it_state >> 4 != ALWAYS;
     return thumb.kind == BRANCHES || thumb.kind == BRANCHES_HERE;
 }
@@ -186,7 +185,7 @@ void core_skip(void) { count_step(after(fetch()), 1); }
 static inline void complete(uint32_t next) {
     const Thumb *thumb = &current.thumb;
     bool taken = thumb->kind == BRANCHES && next != run.address + thumb->size;
-    next |= thumb->may_leave_thumb ? !(get(STATUS) & THUMB_BIT) : in_arm_state;
+    next |= thumb->may_leave_thumb ? !(get(STATUS) & THUMB_BIT) : run.in_arm_state;
     /* Unicorn keeps bits that the hardware lacks: the low two of a stack pointer, and the M0's Q. */
     if (thumb->may_write_sp || thumb->writes_special) set(UC_ARM_REG_SP, get(UC_ARM_REG_SP) & ~3u);
     if (thumb->writes_special) {
@@ -222,8 +221,8 @@ static bool overflows_cancel(void) {
     fetch_half(run.address, &first);
     fetch_half(run.address + 2, &second);
     return core_register(first & 15) == 0x80008000 &&
-           core_register((in_arm_state ? first >> 8 : second) & 15) == 0x80008000 &&
-           core_register((in_arm_state ? first : second) >> 12) >> 31;
+           core_register((run.in_arm_state ? first >> 8 : second) & 15) == 0x80008000 &&
+           core_register((run.in_arm_state ? first : second) >> 12) >> 31;
 }
 
 /* Takes the steps that Unicorn must not see. RUNNING means that the next one is Unicorn's. */
@@ -249,6 +248,7 @@ static inline End prepare(void) {
             watch_idle();
             count_step(next, 1);
         } else if (thumb.is_conditional && !thumb_condition_holds(thumb.condition, current.flags)) {
+            watch_idle();
             count_step(next, 1);
         } else if (stub) {
             if (!stub_perform(stub, &accessed)) return END_WRITE;
@@ -284,7 +284,7 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
     if (current.running || prepare() != RUNNING || translation_is_stale()) {
         uc_emu_stop(engine);
     } else if (core_register(PC) != reached) {
-        set(UC_ARM_REG_PC, run.address | !in_arm_state);
+        set(UC_ARM_REG_PC, run.address | !run.in_arm_state);
     } else {
         current.running = true;
         if (patched) toggle_patch(address); /* It is translated, and loads must not see it. */
@@ -388,7 +388,7 @@ End core_run(uint64_t most_steps, uint32_t *addresses) {
         }
         crash = RUNNING;
         uint64_t steps = run.steps;
-        uc_emu_start(uc, run.address | !in_arm_state, 0, 0, 0);
+        uc_emu_start(uc, run.address | !run.in_arm_state, 0, 0, 0);
         if (!current.running) {
             require(run.steps > steps, "making progress");
             continue;
@@ -413,7 +413,7 @@ End core_step(Manner *wanted) {
     uc_hook hook;
     manner = *wanted;
     if (manner.invert && !it_state && fetch_half(address, &first)) {
-        manner.flip = in_arm_state ? ARM_CONDITION_BIT : thumb_condition_bit(first);
+        manner.flip = run.in_arm_state ? ARM_CONDITION_BIT : thumb_condition_bit(first);
         manner.invert = false;
     }
     if (manner.flip) {
@@ -498,7 +498,6 @@ void core_save(Snapshot *snapshot) {
     memcpy(snapshot->ram, ram, job.ram.count);
     snapshot->run = run;
     snapshot->it_state = it_state;
-    snapshot->in_arm_state = in_arm_state;
 }
 
 void core_restore(const Snapshot *snapshot) {
@@ -506,6 +505,5 @@ void core_restore(const Snapshot *snapshot) {
     memcpy(ram, snapshot->ram, job.ram.count);
     run = snapshot->run;
     it_state = snapshot->it_state;
-    in_arm_state = snapshot->in_arm_state;
     ram_changed = true;
 }

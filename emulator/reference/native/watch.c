@@ -16,7 +16,7 @@ typedef struct {
 
 static Step step;
 static bool idle;
-static uint32_t registers[64], bus;
+static uint32_t registers[128], bus;
 
 static void leak(uint32_t value, uint32_t *held) {
     step.weight += __builtin_popcount(value);
@@ -38,18 +38,21 @@ static int by_address(const void *address, const void *item) {
 }
 
 void watch_step(unsigned cycles) {
+    uint32_t key = run.address | run.in_arm_state;
     const Watched *facts =
-        bsearch(&run.address, job.watched.items, job.watched.count, sizeof *facts, by_address);
+        bsearch(&key, job.watched.items, job.watched.count, sizeof *facts, by_address);
     require(facts, "repeating the clean run");
     if (facts->divides && !idle) {
         step.touch = OPERANDS;
         step.touched = registers[facts->operands[0]] * MIXER + registers[facts->operands[1]];
     }
-    for (uint64_t left = facts->compared; left; left &= left - 1) {
-        unsigned number = __builtin_ctzll(left);
-        uint32_t value = core_register(number);
-        bool written = !idle && facts->written >> number & 1;
-        if (written || value != registers[number]) leak(value, &registers[number]);
+    for (unsigned half = 0; half < 2; half++) {
+        for (uint64_t left = facts->compared[half]; left; left &= left - 1) {
+            unsigned bit = __builtin_ctzll(left), number = 64 * half + bit;
+            uint32_t value = core_register(number);
+            bool written = !idle && facts->written[half] >> bit & 1;
+            if (written || value != registers[number]) leak(value, &registers[number]);
+        }
     }
     step.address = run.address;
     step.cycles = cycles;
