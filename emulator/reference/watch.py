@@ -57,7 +57,7 @@ def _set(numbers: Iterable[int]) -> int:
 def _code(job: Job, ram: bytes, address: int) -> bytes:
     for start in job.chip.flash_starts:
         if 0 <= address - start < len(job.flash):
-            return job.flash[address - start :][:4]
+            return job.flash[address - start : address - start + 4]
     end = next(sum(span) for span in job.chip.ram if 0 <= address - span.address < span.size)
     return Ram(job.chip, ram).read(Span(address, min(4, end - address)))
 

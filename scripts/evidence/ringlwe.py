@@ -61,25 +61,45 @@ DESIGNS = {
         ARITHMETIC,
     ),
 }
+ON_THE_A9 = {
+    "c-256": Design("", {}, target="cortex-a9"),
+    "neon-256": Design(
+        "Liu 2016, cycles",
+        {"ntt": 25_000, "sampler": 18_000}
+        | {"keygen": 123_000, "encrypt": 145_200, "decrypt": 32_800},
+        constant=ARITHMETIC,
+        target="cortex-a9",
+    ),
+}
 
 
 def page() -> Page:
     broken: list[str] = []
+    template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
+    text = template.format(
+        costs=_cost_table(DESIGNS),
+        claims=_claim_table(DESIGNS, broken),
+        a9_costs=_cost_table(ON_THE_A9),
+        a9_claims=_claim_table({"neon-256": ON_THE_A9["neon-256"]}, broken),
+    )
+    return Page(text, broken)
+
+
+def _claim_table(designs: Mapping[str, Design], broken: list[str]) -> str:
     claims: list[list[str]] = []
-    for variant, design in DESIGNS.items():
+    for variant, design in designs.items():
         for test in TESTS:
             name = f"ringlwe/{variant}/timing/{test}"
             found = _timed(name, design.target)
             if found.leaks == (test in design.constant):
                 broken.append(f"{name} was expected to {'pass' if found.leaks else 'leak'}")
             claims.append([f"`{name}`", *_claim(design, test, found), *_evidence(found)])
-    rows = [row for variant, design in DESIGNS.items() for row in _costs(variant, design)]
-    template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
-    text = template.format(
-        costs=table(("Firmware", "Paper", *PARTS, "RAM"), rows),
-        claims=table(("Campaign", "Claim", "Result", "Times", "t", "Leaks in"), claims),
-    )
-    return Page(text, broken)
+    return table(("Campaign", "Claim", "Result", "Times", "t", "Leaks in"), claims)
+
+
+def _cost_table(designs: Mapping[str, Design]) -> str:
+    rows = [row for variant, design in designs.items() for row in _costs(variant, design)]
+    return table(("Firmware", "Paper", *PARTS, "RAM"), rows)
 
 
 def _costs(variant: str, design: Design) -> Iterator[list[str]]:
@@ -105,7 +125,7 @@ def _claim(design: Design, test: str, found: Tvla) -> tuple[str, str]:
 
 
 def _evidence(found: Tvla) -> tuple[str, str, str]:
-    times = [time for each in found.cycles or () for time in each]
+    times = [time for each in found.cycles or found.instructions or () for time in each]
     functions = sorted({f"`{leak.function}`" for leak in found.findings if leak.seen})
     span = " to ".join(f"{time:,}" for time in sorted({min(times), max(times)}))
     return span, f"{abs(found.orders[0].t):.1f}", ", ".join(functions)
