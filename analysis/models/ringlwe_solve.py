@@ -105,10 +105,12 @@ def _under_constant_noise(ring: Ring, factor: Polynomial, sample: Polynomial) ->
 
 def _small_combination(ring: Ring, known: Polynomial, free: Polynomial) -> Polynomial | None:
     """The slots of `known` plus multiples of `free`. Guessing a coefficient fixes one multiple."""
+    rows = np.vstack([free, known])
     for place in range(len(free)):
-        row = free[place] * inverses(ring)[free[place, place]] % ring.q
-        free = (free - np.outer(free[:, place], row)) % ring.q
-        free[place], known = row, (known - known[place] * row) % ring.q
+        pivot = rows[place] * inverses(ring)[rows[place, place]] % ring.q
+        rows[:] = (rows - np.outer(rows[:, place], pivot)) % ring.q
+        rows[place] = pivot
+    free, known = rows[:-1], rows[-1]
     grids = np.meshgrid(*[_noise_values(ring)] * len(free))
     guesses = np.stack(grids, axis=-1).reshape(-1, len(free))
     for count in (_SIEVE, ring.n):

@@ -42,7 +42,7 @@ LIMITS = {
 
 @pytest.mark.parametrize(("firmware", "target"), BUILDS)
 def test_firmware_agrees_with_the_host_model_on_both_engines(firmware, target):
-    for seed, engine in enumerate([1, 0, 0, 0]):
+    for seed, engine in enumerate([-1, 0, 0, 0]):
         check_agreement(firmware, target, seed, engine)
 
 

@@ -44,7 +44,7 @@ def with_a(image, a):
 
 
 def call(image, function, outputs, seed=0, engine=0, **inputs):
-    """The outputs end to end, from a random start. Engine 1 is the reference."""
+    """The outputs end to end, from a random start. Engine -1 is the reference."""
     emulator = emulators(job_of(image, function, outputs))[engine]
     return emulator.golden([stimulus_of(image, "random", seed, **inputs)]).outputs.tobytes()
 
