@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...contracts.roles import Attack
+from . import ringlwe
 from .binlwe import chosen, differences, edges, ineffective, lost_noise
 from .binlwe.schemes import CCA, PLAIN, Scheme
 
@@ -20,6 +21,7 @@ def _on(scheme: Scheme, prefix: str) -> dict[str, Attack]:
 
 
 ATTACKS: dict[str, Attack] = {
+    **ringlwe.ATTACKS,
     **_on(PLAIN, "binlwe"),
     **_on(CCA, "binlwe-cca"),
     "binlwe/key-from-lost-noise": lost_noise.key_from_lost_noise,

@@ -1,5 +1,6 @@
 """The oracles that `[oracle] name` can choose."""
 
+from . import ringlwe
 from .binlwe import decrypt, encrypt, keygen
 from .binlwe.variants import VARIANTS
 from .probes import StagedOracle
@@ -12,4 +13,4 @@ ORACLES: dict[str, StagedOracle] = {
         ("encrypt", encrypt.oracle(variant)),
         ("decrypt", decrypt.oracle(variant)),
     )
-}
+} | ringlwe.ORACLES

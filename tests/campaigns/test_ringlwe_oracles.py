@@ -1,0 +1,113 @@
+"""The oracles for Gaussian Ring-LWE, on faults whose effect is known, and the gates."""
+
+from itertools import islice
+
+import pytest
+
+from faultlab import api
+from faultlab.analysis.models.ringlwe import RINGS
+from faultlab.analysis.oracles.binlwe.draws import Draws
+from faultlab.analysis.oracles.ringlwe.decrypt import CHOSEN, VALID, TwinKeys
+from faultlab.campaigns.format.reader import find
+from tests.support.campaigns import command, read_summary
+
+LOST, BARE, STUCK, HARMLESS = "lost noise", "bare slots", "stuck values", None
+
+
+def on(model, variable, at, visit=1):
+    return f'model = "{model}"\nvariable = "{variable}"\nat = "{at}"\nvisit = {visit}'
+
+
+def skipping(function, visit=1):
+    return f'model = "skip"\ncall_of = "{function}"\nvisit = {visit}'
+
+
+# Each fault, with the probe that must find it.
+PLANTED = {
+    "keygen": [
+        (on("zero", "r1", "poly_ntt"), LOST),
+        (on("zero", "twiddles", "forward_layers", 2), LOST),
+        (skipping("poly_subtract_times_a"), LOST),
+        (on("zero", "r1[0:128]", "poly_subtract_times_a"), BARE),
+        (on("zero", "sk[128:256]", "poly_subtract_times_a"), BARE),
+        (on("zero", "coins", "keygen"), STUCK),
+        (on("zero", "r1[0:64]", "poly_ntt"), STUCK),
+        (on("zero", "twiddles", "vector_butterflies", 8), STUCK),
+        (on("zero", "r1[0:32]", "poly_ntt"), HARMLESS),
+        (on("random", "coins", "keygen"), HARMLESS),
+        (on("random", "r1", "poly_ntt"), HARMLESS),
+        (skipping("poly_ntt"), HARMLESS),
+    ],
+    "encrypt": [
+        (on("zero", "e1", "poly_ntt"), LOST),
+        (on("zero", "e2", "poly_ntt", 2), LOST),
+        (on("zero", "pk", "encrypt"), LOST),
+        (skipping("poly_add_product"), LOST),
+        (on("zero", "pk[0:200]", "encrypt"), BARE),
+        (on("zero", "e2[0:128]", "poly_add_times_a"), BARE),
+        (on("zero", "coins", "encrypt"), STUCK),
+        (on("zero", "e3", "poly_encode"), STUCK),
+        (on("zero", "message", "encrypt"), HARMLESS),
+        (on("zero", "c1", "poly_add_product"), HARMLESS),
+        (on("random", "coins", "encrypt"), HARMLESS),
+        (on("random", "e2", "poly_ntt", 2), HARMLESS),
+        (skipping("poly_add_times_a"), HARMLESS),
+    ],
+    "decrypt": [
+        (skipping("poly_inverse_ntt"), VALID),
+        (on("zero", "sk[7]", "decrypt"), VALID),
+        (on("zero", "c2", "decrypt"), VALID),
+        (on("zero", "c1", "decrypt"), HARMLESS),
+        (on("zero", "w[0:8]", "poly_decode"), HARMLESS),
+        (on("random", "w", "poly_decode"), HARMLESS),
+    ],
+}
+
+
+def judged(folder, variant, operation, faults, seed=0):
+    """The gate's campaign, with these faults in place of its own."""
+    [file] = find(f"ringlwe/{variant}/gate/{operation}")
+    own = file.path.read_text().partition("[[faults]]")[0].split("\n", 2)[2]
+    tables = "".join(f"[[faults]]\n{fault}\n" for fault in faults)
+    path = folder / "planted.toml"
+    path.write_text(
+        f'target = "{file.campaign.target}"\nfirmware.builtin = "ringlwe-{variant}"\n'
+        + own.replace("[call]", '[call]\nstarts = "random"')
+        + f'{tables}[oracle]\nname = "ringlwe/{operation}"\n'
+    )
+    result = api.run(path, seed=seed, jobs=1)
+    rows = result.table().to_pylist()
+    found = [row["oracle"] if row["outcome"] == "exploitable" else HARMLESS for row in rows]
+    return found, result.summary.get("broken_with_no_fault", [])
+
+
+@pytest.mark.parametrize("operation", PLANTED)
+@pytest.mark.parametrize(
+    "variant", ["neon-256", pytest.param("hs-256", marks=pytest.mark.exhaustive)]
+)
+def test_planted_leaks_are_found_and_their_look_alikes_are_not(variant, operation, tmp_path):
+    faults, expected = zip(*PLANTED[operation], strict=True)
+    found, with_no_fault = judged(tmp_path, variant, operation, faults)
+    assert found == list(expected)
+    assert with_no_fault == ([CHOSEN] if operation == "decrypt" else [])
+
+
+def test_packed_polynomials_are_judged(tmp_path):
+    faults = [on("zero", "r1", "poly_ntt"), on("zero", "coins", "keygen"), skipping("poly_ntt")]
+    assert judged(tmp_path, "me-256", "keygen", faults)[0] == [LOST, STUCK, HARMLESS]
+
+
+def test_twins_get_only_ciphertexts_that_both_decrypt():
+    ring, failing_at_first = RINGS[512], 0
+    for seed in range(60):
+        twins = TwinKeys(ring, Draws(seed))
+        [(message, first)] = islice(twins.honest(), 1)
+        failing_at_first += any(ring.decrypt(key, *first) != message for key in twins.keys)
+        assert len({ring.decrypt(key, *twins.valid()) for key in twins.keys}) == 1
+    assert 1 <= failing_at_first <= 12
+
+
+def test_part_of_the_gate_fails(tmp_path, capsys):
+    options = "--every", 64, "--jobs", 1, "--out", tmp_path
+    assert command(capsys, "run", "ringlwe/neon-256/gate/keygen", *options).status == 1
+    assert read_summary(tmp_path)["outcomes"]["exploitable"]
