@@ -52,6 +52,7 @@ _AVR_PARTS = {
     "products": "binlwe/resilient/products_separate.c",
 }
 _PARTS = {"cortex-m0": _ARM_PARTS, "cortex-m4": _ARM_PARTS, "avr": _AVR_PARTS, "xmega": _AVR_PARTS}
+_PARTS["cortex-a9"] = _ARM_PARTS
 
 
 class BuildError(Exception):
@@ -92,6 +93,11 @@ def build(name: str, target: Target) -> Path:
         raise BuildError(
             f"{name} needs an XMEGA with the AES accelerator, which {target.name} is not. Use the"
             f" target atxmega128a1, or the firmware ringlwe-c-{variant.degree}."
+        )
+    if variant and variant.needs_neon and target.core != "cortex-a9":
+        raise BuildError(
+            f"{name} needs NEON, which {target.name} lacks. Use the target cortex-a9, or the"
+            f" firmware ringlwe-c-{variant.degree}."
         )
     return build_from(name, sources_of(name, target), target, variant and variant.headers)
 
