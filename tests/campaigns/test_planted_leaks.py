@@ -6,7 +6,7 @@ import pytest
 
 from faultlab import targets
 from faultlab.analysis.oracles.binlwe.decrypt import VALID
-from faultlab.analysis.oracles.binlwe.policy import LOST_NOISE, STUCK_VALUES
+from faultlab.analysis.oracles.policy import LOST_NOISE, STUCK_VALUES
 from faultlab.firmware import build
 from faultlab.results.stages import TESTED
 from tests.support.oracles import CHIP, judged_as, strike

@@ -6,7 +6,7 @@ import pytest
 
 from faultlab import api
 from faultlab.analysis.models.ringlwe import RINGS
-from faultlab.analysis.oracles.binlwe.draws import Draws
+from faultlab.analysis.oracles.draws import Draws
 from faultlab.analysis.oracles.ringlwe.decrypt import CHOSEN, VALID, TwinKeys
 from faultlab.campaigns.format.reader import find
 from tests.support.campaigns import command, read_summary

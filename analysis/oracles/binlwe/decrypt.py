@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from ...models.binlwe import DEGREE
+from ..draws import on_tape
 from ..probes import Probe, StagedOracle
 from ..stages import Examination, Trial
 from ..twins import convict_told_apart
-from .draws import Draws, on_tape
+from .draws import Draws
 from .twin_keys import TwinKeys
 from .variants import Variant
 

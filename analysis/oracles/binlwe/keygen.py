@@ -9,11 +9,12 @@ from ...models import binlwe
 from ...models.binlwe import DEGREE
 from ...models.binlwe_solve import open_ciphertext, solve
 from ..attacked import convict_attacked
+from ..draws import on_tape
+from ..policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
 from ..probes import Probe, StagedOracle
 from ..stages import Examination, Seen, Trial
 from ..stuck import StuckBits, convict_stuck
-from .draws import Draws, on_tape
-from .policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
+from .draws import Draws
 from .ring import ONE, polynomial
 from .trapdoor import Trapdoor
 

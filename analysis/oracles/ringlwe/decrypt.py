@@ -8,7 +8,7 @@ import numpy as np
 
 from ...models.ringlwe import Polynomial, Ring
 from ...models.ringlwe_solve import inverses
-from ..binlwe.draws import Draws, on_tape
+from ..draws import Draws, on_tape
 from ..probes import Probe, StagedOracle
 from ..stages import Examination, Trial
 from ..twins import convict_told_apart

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ...models import ringlwe_solve
 from ...models.ringlwe import Polynomial, Ring
-from ..binlwe.draws import Draws, on_tape
-from ..binlwe.policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
+from ..draws import Draws, on_tape
+from ..policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
 from ..probes import Probe, StagedOracle
 from ..stages import Examination, Seen, Trial
 from ..stuck import StuckBits, convict_stuck

@@ -10,8 +10,8 @@ import numpy as np
 from ....contracts.roles import Runs
 from ...models import ringlwe_solve
 from ...models.ringlwe import Polynomial
-from ..binlwe.draws import on_tape
-from ..binlwe.policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
+from ..draws import on_tape
+from ..policy import ATTACKED_TAPES, ENOUGH_STUCK, LOST_NOISE, STUCK_VALUES
 from ..probes import Probe, StagedOracle
 from ..stages import Examination, Seen
 from ..stuck import StuckBits, convict_stuck

@@ -7,7 +7,7 @@ from ....contracts.roles import Runs
 from ...models import ringlwe_noise
 from ...models.ringlwe import Polynomial, Ring, from_words
 from ...models.ringlwe_storage import storage_of
-from ..binlwe.draws import Draws
+from ..draws import Draws
 from ..ledger import Mask
 
 BARE_SLOTS = "bare slots"

@@ -1,0 +1,32 @@
+"""The oracles' own random values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from ..inputs.seeded import own_seed, random_bytes
+from .stages import Examination, Trial
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Each value depends on the seed and on its purpose alone."""
+
+    seed: int
+
+    @classmethod
+    def for_probe(cls, examination: Examination) -> Self:
+        return cls(examination.runs.seed).of(examination.probe, examination.start)
+
+    def of(self, *purpose: object) -> Self:
+        return type(self)(own_seed(self.seed, *purpose))
+
+    def data(self, name: str, size: int = 32) -> bytes:
+        return random_bytes(size, own_seed(self.seed, name))
+
+
+def on_tape(examination: Examination, inputs: Mapping[str, bytes], tape: int) -> Trial:
+    """Adds the firmware's `coins`. Each probe has tapes of its own from each start."""
+    draws = Draws.for_probe(examination).of("tape", tape)
+    coins = draws.data("coins", len(examination.runs.read("coins")))
+    return Trial({**inputs, "coins": coins}, draws.seed % 2**31 + 1)
