@@ -86,8 +86,8 @@ def sources_of(name: str, target: Target) -> list[Path]:
     return [_ROOT / _PARTS[target.core].get(source, source) for source in SOURCES[name]]
 
 
-def build(name: str, target: Target) -> Path:
-    """The ELF file of one of `SOURCES`."""
+def build(name: str, target: Target, board: Sequence[Path] = ()) -> Path:
+    """The ELF file of one of `SOURCES`, with a board's files if it is to be flashed."""
     variant = VARIANTS.get(name)
     if variant and variant.needs_accelerator and not target.aes_accelerator:
         raise BuildError(
@@ -99,7 +99,8 @@ def build(name: str, target: Target) -> Path:
             f"{name} needs NEON, which {target.name} lacks. Use the target cortex-a9, or the"
             f" firmware ringlwe-c-{variant.degree}."
         )
-    return build_from(name, sources_of(name, target), target, variant and variant.headers)
+    sources, label = [*sources_of(name, target), *board], f"{name}-board" if board else name
+    return build_from(label, sources, target, variant and variant.headers)
 
 
 def build_from(

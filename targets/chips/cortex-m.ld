@@ -7,8 +7,16 @@ MEMORY
 
 SECTIONS
 {
-    .text : { *(.text*) *(.rodata*) } > flash
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > flash
     .ARM.exidx : { *(.ARM.exidx*) } > flash
     .data : ALIGN(4) { *(.data*) } > ram AT > flash
     .bss : ALIGN(4) { *(.bss*) *(COMMON) } > ram
 }
+
+/* For the start-up code of the flashable builds. */
+__data_source = LOADADDR(.data);
+__data_start = ABSOLUTE(ADDR(.data));
+__data_end = __data_start + SIZEOF(.data);
+__bss_start = ABSOLUTE(ADDR(.bss));
+__bss_end = __bss_start + SIZEOF(.bss);
+__stack_top = ORIGIN(ram) + LENGTH(ram);

@@ -1,0 +1,12 @@
+; From a reset to main(). The linker runs the .init sections in order, and the compiler's library
+; adds those that fill .data and clear .bss. The stack pointer starts at the top of the RAM.
+
+    .section .vectors, "ax", @progbits
+    jmp reset
+
+    .section .init0, "ax", @progbits
+reset:
+    clr r1
+
+    .section .init9, "ax", @progbits
+    jmp main
