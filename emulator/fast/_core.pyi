@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
+from .live import Timing, Uart
+
 _Spans = Sequence[tuple[int, int]]
 
 class _Layout(TypedDict):
@@ -63,6 +65,53 @@ def power(
     budget: int,
 ) -> list[bytes]:
     """The fields of `Traces`. `steps` has how many to pass over, and how many to record."""
+
+class Machine:
+    """A core that runs in slices of time. Cycles and steps count from its start."""
+
+    def __init__(
+        self,
+        core: Core,
+        registers: Sequence[int],
+        ram: bytes,
+        uart: Uart,
+        watched: _Spans,
+        timing: Timing,
+    ) -> None: ...
+    @property
+    def cycles(self) -> int: ...
+    @property
+    def steps(self) -> int: ...
+    @property
+    def struck(self) -> int | None:
+        """The step of the latest strike."""
+
+    @property
+    def halted(self) -> bytes | None:
+        """A `RUN` record, once it has crashed or has branched to itself."""
+
+    def snapshot(self) -> Machine: ...
+    def restore(self, snapshot: Machine) -> None: ...
+    def advance(self, until: int) -> tuple[int, int] | None:
+        """Runs to a cycle, or through a watched store, and then gives its address and value."""
+
+    def strike(self, cycle: int, strike: bytes) -> None:
+        """The `STRIKE` record will hit the instruction that is running in that cycle."""
+
+    def read(self, address: int, size: int) -> bytes: ...
+    def write(self, address: int, data: bytes) -> None: ...
+    def set_byte_cycles(self, cycles: int) -> None:
+        """How long the UART takes to send a byte."""
+
+    def receive(self, bytes: Sequence[tuple[int, int]]) -> None:
+        """Bytes for the UART, each after the cycle at which it arrives."""
+
+    def take_sent(self) -> bytes: ...
+    def record(self, first: int, end: int) -> None:
+        """Forgets the recorded steps, and records those that begin in these cycles."""
+
+    def recorded(self) -> bytes:
+        """`STEP` records."""
 
 def inspect(
     core: str, flash_size: int, code: tuple[int, int]

@@ -86,6 +86,12 @@ def _spans(regions: tuple[Memory, ...]) -> tuple[Span, ...]:
     return tuple(Span(region.start, region.size) for region in regions)
 
 
+def chip_of(target: Target) -> Chip:
+    flash_starts = (target.flash.start, *target.flash.aliases)
+    regions = _spans(target.ram), _spans(target.io)
+    return Chip(target.core, flash_starts, *regions, aes_accelerator=target.aes_accelerator)
+
+
 def load(path: Path, target: Target) -> Image:
     try:
         if path.stat().st_size > MOST_BYTES:
@@ -115,9 +121,8 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
         raise ValueError(f"it has {len(contents):,} of {needed:,} bytes")
     if problem := mismatch(elf, target):
         raise InputError(f"{name} {problem}")
-    flash_starts = (target.flash.start, *target.flash.aliases)
-    regions = _spans(target.ram), _spans(target.io)
-    chip = Chip(target.core, flash_starts, *regions, aes_accelerator=target.aes_accelerator)
+    chip = chip_of(target)
+    flash_starts = chip.flash_starts
     family = CORES[target.core].family
     flash = bytearray(_ERASED * target.flash.size)
     data: list[Contents] = []

@@ -9,6 +9,7 @@ mod device;
 mod ending;
 mod isa;
 mod leakage;
+mod live;
 mod lone;
 mod machine;
 mod memory;

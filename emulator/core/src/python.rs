@@ -1,5 +1,7 @@
 //! The binding. `emulator/fast/_core.pyi` describes it.
 
+mod live;
+
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -260,5 +262,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(inspect, module)?)?;
     crate::leakage::binding::register(module)?;
     module.add_class::<Core>()?;
+    module.add_class::<live::Machine>()?;
     module.add_class::<Call>()
 }
