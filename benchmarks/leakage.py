@@ -19,7 +19,7 @@ WORKLOADS = [("stm32f071", 0), ("atmega1284p", 0), ("stm32f071", 1)]
 
 def numpy_rate() -> float:
     """Samples a CPU-second of float64 sums over blocks, at the best of several block sizes."""
-    traces = np.random.default_rng(0).integers(0, 1024, (2, 2000, 5000), np.int16)
+    traces = np.random.default_rng(0).integers(0, 1024, (2, 2000, 5000), np.int16)  # pyright: ignore[reportUnknownMemberType]
 
     def rate(rows: int) -> float:
         began, sums = time.process_time(), np.zeros((2, 2, traces.shape[2]))

@@ -61,7 +61,7 @@ def t_plot(
     heights = [2.6] * len(t) + [0.3 + 0.2 * len(shown)] * bool(shown)
     figure = _figure(title, sum(heights) + 0.9)
     panels: list[Axes] = list(
-        figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+        figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]  # pyright: ignore[reportUnknownArgumentType]
     )
     for order, (axes, sets) in enumerate(zip(panels, t, strict=False), 1):
         _draw_t(axes, sets, edges, tvla.threshold)

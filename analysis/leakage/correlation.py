@@ -20,7 +20,8 @@ class Correlator:
         self._blas = ThreadpoolController()
         self._width = max(16, _TILE // max(len(traces), 256))
         tiles = (traces[:, at : at + self._width] for at in range(0, self.length, self._width))
-        self._scales = _inverse(np.concatenate([tile.std(axis=0) for tile in tiles]) * len(traces))
+        spreads = [tile.std(axis=0) * len(traces) for tile in tiles]
+        self._scales = _inverse(np.concatenate(spreads))
 
     def peaks(
         self, guesses: Bytes, start: int = 0, stop: int | None = None

@@ -85,7 +85,8 @@ def thresholds(tests: int, traces: int) -> tuple[float, float]:
     This is Šidák's correction. `traces` is the fewest of a class in a set: if the other class is
     constant, Welch's t has one degree of freedom less than that.
     """
-    from scipy.special import stdtrit  # Slow to import, and most commands never need it.
+    # Slow to import, and most commands never need it.
+    from scipy.special import stdtrit  # pyright: ignore[reportMissingTypeStubs]
 
     each = -expm1(log1p(-_FALSE_ALARM) / tests)
     both, alone = (-float(stdtrit(traces - 1, tail)) for tail in (sqrt(each / 2), each / 2))

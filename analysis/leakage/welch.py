@@ -84,7 +84,7 @@ class Moments:
 
 
 def _dot(first: Values, second: Values) -> Values:
-    return np.einsum("ij,ij->j", first, second)
+    return np.einsum("ij,ij->j", first, second)  # pyright: ignore[reportUnknownMemberType]
 
 
 def welch(first: Estimate, second: Estimate) -> Values:

@@ -21,7 +21,7 @@ class PickledError(InputError):
 
 def _mapped(path: Path) -> NDArray[Any]:
     try:
-        return np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
     except (ValueError, OverflowError, TokenError) as error:
         if "Python objects" in str(error):
             raise PickledError(
@@ -66,7 +66,7 @@ def trace_writer(path: Path, count: int) -> Generator[Callable[[Samples], None]]
             if not file.tell():
                 shape = count, block.shape[1]
                 header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
+                np.lib.format.write_array_header_1_0(file, header)  # pyright: ignore[reportUnknownMemberType]
             file.write(np.ascontiguousarray(block).data)
 
         yield add
