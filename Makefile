@@ -35,5 +35,5 @@ system-packages:
 
 .venv/installed: pyproject.toml $(CORE_SOURCES) | system-packages
 	test -x $(BIN)/pip || python3 -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev,cluster]'
+	$(BIN)/pip install --quiet --editable '.[dev,cluster,hardware]'
 	touch $@

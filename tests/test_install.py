@@ -19,8 +19,8 @@ def test_installed_command_recovers_a_key(way, tmp_path):
         subprocess.run([pip, "wheel", "--quiet", "--no-deps", source], check=True)
         (source,) = tmp_path.glob("faultlab-*-abi3-*.whl")
     # The ChipWhisperer library holds numpy at 1.26, so one of the two ways tries that.
-    numpy = ["numpy==1.26.*"] if way == "wheel" and sys.version_info < (3, 13) else []
-    subprocess.run([pip, "install", "--quiet", source, *numpy], check=True)
+    extra = "[hardware]" if way == "wheel" and sys.version_info < (3, 13) else ""
+    subprocess.run([pip, "install", "--quiet", f"{source}{extra}"], check=True)
     result = subprocess.run(
         ["venv/bin/faultlab", "run", "binlwe/plain/decrypt-key-recovery"],
         env={**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")},

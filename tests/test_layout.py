@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-BELOW_CAMPAIGNS = {"contracts", "targets", "firmware", "emulator", "analysis", "results"}
+BELOW_HARDWARE = {"contracts", "targets", "emulator"}
+BELOW_CAMPAIGNS = BELOW_HARDWARE | {"firmware", "hardware", "analysis", "results"}
 ALLOWED = {
     "contracts": set(),
     "targets": set(),
     "firmware": {"targets"},
     "emulator": {"contracts", "targets"},
+    "hardware": BELOW_HARDWARE,
     "analysis": {"contracts"},
     "results": {"contracts"},
     "campaigns": BELOW_CAMPAIGNS,

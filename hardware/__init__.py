@@ -1,0 +1,1 @@
+"""Runs a job on a glitch bench: a ChipWhisperer with a target board, real or virtual."""

@@ -1,0 +1,1 @@
+"""The driver. It uses the `chipwhisperer` library, and trusts none of its answers unchecked."""

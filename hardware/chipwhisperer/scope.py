@@ -1,0 +1,188 @@
+"""A ChipWhisperer Lite, Pro or Husky, with the serial line and the reset line of its target."""
+
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contracts.errors import InputError
+from ..firmware import Firmware
+from ..settings import Settings
+from .flashing import flash
+from .glitcher import Glitch, Glitcher
+from .library import library, usb
+from .signals import Signals
+
+Sleep = Callable[[float], None]
+
+_ADC_CLOCKS = 4
+"""In each cycle of the target."""
+_FEWEST_SAMPLES = 24
+_LEAST_TRIGGER_WAIT = 0.01
+_RESET_SECONDS = 0.1
+_CLOCK_TOLERANCE = 0.01
+_WAYS_OUT = {
+    "libusb": "libusb is missing. On Debian: apt install libusb-1.0-0",
+    "Could not find": (
+        "no ChipWhisperer is plugged in. Connect a Lite, a Pro or a Husky, or try --bench virtual."
+    ),
+    "serial number": "{} Choose one with [scope] serial_number in a bench file.",
+    "": "cannot open the scope: {} Is it in use? On Linux it also needs NewAE's udev rules.",
+}
+"""By what the library's message says."""
+
+
+@dataclass
+class Capture:
+    """What the scope has seen of one run."""
+
+    glitch: Glitch | None = None
+    """As read back."""
+    triggered: bool = False
+    cycles: int = 0
+    """For how long the trigger was high."""
+    power: NDArray[np.float64] | None = None
+    """The mean of each cycle's samples, from -0.5 to 0.5."""
+
+
+@contextmanager
+def connect(settings: Settings, sleep: Sleep) -> Generator["Scope"]:
+    """However it is left, the MOSFETs are then off, if the scope can still be reached."""
+    signals = Signals()
+    with signals.caught():
+        device = _open(settings.scope.serial_number)
+        try:
+            yield Scope(device, settings, signals, sleep)
+        finally:
+            # The library disconnects when arming fails, so the MOSFETs go on only after that.
+            if device.connectStatus:
+                with _transfer(signals):
+                    device.glitch_disable()
+                    device.dis()
+
+
+def _open(serial_number: str | None) -> Any:  # noqa: ANN401
+    try:
+        device = library().scope(sn=serial_number)
+    except (OSError, Warning, usb().USBError) as error:
+        said = " ".join(str(error).split()).rstrip(".") + "."
+        way_out = next(text for sign, text in _WAYS_OUT.items() if sign in said)
+        raise InputError(way_out.format(said)) from error
+    if not isinstance(device, library().scopes.OpenADC):
+        device.dis()
+        raise InputError("a ChipWhisperer Nano cannot count or aim in cycles. Use another scope.")
+    return device
+
+
+@contextmanager
+def _transfer(signals: Signals) -> Generator[None]:
+    with signals.held():
+        try:
+            yield
+        except (OSError, usb().USBError) as error:
+            raise InputError(
+                f"the scope has stopped answering ({error}). Unplug it, which also switches its"
+                " MOSFETs off, and plug it in again. The same command then resumes."
+            ) from error
+
+
+class Scope:
+    def __init__(
+        self,
+        device: Any,  # noqa: ANN401
+        settings: Settings,
+        signals: Signals,
+        sleep: Sleep,
+    ) -> None:
+        self._device, self._settings, self._signals, self._sleep = device, settings, signals, sleep
+        self._reset_pin = "nrst"
+        with _transfer(signals):
+            device.glitch_disable()  # Nothing else switches off what the last user has left on.
+            device.default_setup(verbose=False)
+            device.clock.clkgen_freq = settings.scope.clock
+            device.gain.db = settings.scope.gain
+            device.adc.timeout = _LEAST_TRIGGER_WAIT
+            self.name: str = device.get_name()
+            self.clock: int = round(device.clock.clkgen_freq)
+            device.adc.decimate = _ADC_CLOCKS // settings.scope.samples_per_cycle
+            # The library would take a longer window, and fill it with nonsense.
+            self.most_cycles: int = device.adc.oa.hwMaxSamples // settings.scope.samples_per_cycle
+            self._check_clock()
+            self._glitcher = Glitcher(device, settings.glitch, husky="Husky" in self.name)
+            # Its readers are not used, so this class serves both versions.
+            self._line = library().target(device, library().targets.SimpleSerial2)
+
+    def _check_clock(self) -> None:
+        """A Husky only logs a clock that it cannot make."""
+        clock, wanted = self._device.clock, self._settings.scope.clock
+        right = abs(self.clock / wanted - 1) <= _CLOCK_TOLERANCE
+        if not (right and clock.clkgen_locked and clock.adc_mul == _ADC_CLOCKS):
+            raise InputError(
+                f"the scope cannot lock on a clock of {wanted:,} Hz: it reads {self.clock:,}."
+                " Choose another [scope] clock."
+            )
+
+    def flash(self, firmware: Firmware) -> None:
+        self._reset_pin = "pdic" if firmware.chip.core == "xmega" else "nrst"
+        with _transfer(self._signals):
+            flash(self._device, firmware)
+            self._line.baud = round(self.clock / firmware.clocks_per_bit)
+
+    def write(self, data: bytes) -> None:
+        with _transfer(self._signals):
+            self._line.write(bytearray(data))
+
+    def read(self) -> bytes:
+        with _transfer(self._signals):
+            waiting = self._line.in_waiting()
+            return self._line.read(waiting).encode("latin-1") if waiting else b""
+
+    def wait(self, cycles: int) -> None:
+        self._sleep(cycles / self.clock)
+
+    def reset(self) -> None:
+        for level, seconds in (("low", _RESET_SECONDS), ("high_z", self._settings.board.boot)):
+            with _transfer(self._signals):
+                setattr(self._device.io, self._reset_pin, level)
+            self._sleep(seconds)
+        self.read()
+
+    @contextmanager
+    def armed(
+        self, capture: Capture, glitch: Glitch | None, window: range | None
+    ) -> Generator[None]:
+        """The block must last until the target has answered, or has failed to. `capture` is
+        filled in after it, as a download would make the scope lose serial bytes.
+
+        `window` is in cycles after the trigger, and must fit `most_cycles`.
+        """
+        device, adc = self._device, self._device.adc
+        try:
+            with _transfer(self._signals):
+                samples = self._settings.scope.samples_per_cycle * len(window or ())
+                adc.samples = max(samples, _FEWEST_SAMPLES)
+                adc.offset = _ADC_CLOCKS * (window.start if window else 0)
+                capture.glitch = glitch and self._glitcher.aim(glitch)
+                device.arm()
+                # Arming does not always clear it.
+                count_before = adc.trig_count
+                if glitch:
+                    self._glitcher.on()
+            yield
+        finally:
+            if glitch and device.connectStatus:
+                with _transfer(self._signals):
+                    self._glitcher.off()
+        with _transfer(self._signals):
+            capture.cycles = round((adc.trig_count - count_before) % 2**32 / _ADC_CLOCKS)
+            # The library would wait for the whole offset again, but not for decimated samples.
+            if window:
+                self.wait(max(window.stop - capture.cycles, 0))
+                adc.offset = 0
+            # It returns True on a failure, and leaves a trace that looks sound.
+            capture.triggered = not device.capture()
+            if window and capture.triggered:
+                capture.power = device.get_last_trace()[:samples].reshape(len(window), -1).mean(1)

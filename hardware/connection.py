@@ -1,0 +1,27 @@
+"""Opens a bench by its name. This is the only place that tells the virtual one from a real one."""
+
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
+
+from ..targets import Target
+from .bench import ORIGINS, Bench
+from .chipwhisperer.scope import connect
+from .settings import Settings
+from .virtual.device import VirtualScope
+from .virtual.fpga import MODELS, Fpga
+
+
+@contextmanager
+def open_bench(name: str, settings: Settings, board: Target) -> Generator[Bench]:
+    """A virtual bench gets that board. Nothing is flashed yet."""
+    with ExitStack() as stack:
+        sleep = time.sleep
+        if name == "virtual":
+            model, seed = MODELS[settings.virtual.scope], settings.virtual.seed
+            device = VirtualScope(Fpga(model, board, seed), seed)
+            stack.enter_context(device.plugged_in())
+            sleep = device.sleep
+            only_one = settings.scope.model_copy(update={"serial_number": None})
+            settings = settings.model_copy(update={"scope": only_one})
+        yield Bench(stack.enter_context(connect(settings, sleep)), settings, ORIGINS[name])

@@ -1,0 +1,71 @@
+"""The form of a bench file. `docs/bench.md` describes each key."""
+
+from typing import Annotated, Literal, Self, cast
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from .serial.dialogue import NOMINAL_CLOCK
+
+BoardName = Literal["atxmega128d4", "stm32f071", "stm32f303"]
+
+_Seconds = Annotated[float, Field(gt=0, le=600)]
+_Width = Annotated[float, Field(ge=1, le=49)]
+_Offset = Annotated[float, Field(ge=-45, le=49)]
+"""Below -45, a Lite or a Pro can give two pulses."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: object) -> object:
+        keys = cast(dict[str, object], table) if isinstance(table, dict) else {}
+        if unknown := [key for key in keys if key not in cls.model_fields]:
+            raise ValueError(f'has no key "{unknown[0]}". It takes {", ".join(cls.model_fields)}')
+        return cast(object, table)
+
+
+class ScopeSettings(_Table):
+    serial_number: str | None = None
+    clock: Annotated[int, Field(ge=5_000_000, le=24_000_000)] = NOMINAL_CLOCK
+    gain: Annotated[float, Field(ge=-6, le=55)] = 25
+    samples_per_cycle: Literal[1, 2, 4] = 1
+
+
+class BoardSettings(_Table):
+    target: BoardName | None = None
+    boot: _Seconds = 0.1
+    timeout: _Seconds = 1
+    retries: Annotated[int, Field(ge=2, le=100)] = 5
+
+
+class GlitchSettings(_Table):
+    kind: Literal["clock", "voltage"] = "clock"
+    mosfet: Literal["lp", "hp", "both"] = "lp"
+    widths: tuple[_Width, _Width] = (2, 46)
+    offsets: tuple[_Offset, _Offset] = (-45, 47)
+    tries: Annotated[int, Field(ge=1, le=1000)] = 3
+
+    @property
+    def output(self) -> str:
+        """In words."""
+        return f"voltage ({self.mosfet})" if self.kind == "voltage" else self.kind
+
+    @model_validator(mode="after")
+    def _has_ranges(self) -> Self:
+        if any(least > most for least, most in (self.widths, self.offsets)):
+            raise ValueError("widths and offsets are each [least, most]")
+        return self
+
+
+class VirtualSettings(_Table):
+    scope: Literal["lite", "pro", "husky"] = "lite"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class Settings(_Table):
+    scope: ScopeSettings = ScopeSettings()
+    board: BoardSettings = BoardSettings()
+    glitch: GlitchSettings = GlitchSettings()
+    virtual: VirtualSettings = VirtualSettings()

@@ -1,0 +1,90 @@
+"""The virtual target, as its pins show it. Time is in cycles of the scope's clock."""
+
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...emulator.devices.board import Board, garbled
+from ...emulator.image.elf import chip_of
+from ...targets import Target
+from .programmers import PDI_FLASH, BootLoader, Flash, Pdi
+from .silicon import Silicon, Upset
+
+
+class Line(NamedTuple):
+    clocks_per_bit: float
+    even_parity: bool
+
+
+class VirtualTarget:
+    def __init__(self, board: Target, seed: int, on_trigger: Callable[[bool], None]) -> None:
+        self._name, self._chip, self._on_trigger = board.name, chip_of(board), on_trigger
+        self._xmega = board.core == "xmega"
+        self._flash = Flash(PDI_FLASH if self._xmega else board.flash.start, board.flash.size)
+        self.pdi = Pdi(self._flash if self._xmega else None)
+        self.silicon, self._luck = Silicon(board.name, seed), random.Random(seed)
+        self.board = self._board_with(bytes(self._flash.contents))
+        self._boot_loader: BootLoader | None = None
+        self._answer, self._in_reset, self._running = b"", False, False
+        self._stop: tuple[int, Upset] | None = None
+        self._window = range(0)
+
+    def _board_with(self, image: bytes) -> Board:
+        self._image = image
+        return Board(self._chip, image, self.silicon.timing, self._on_trigger)
+
+    def set_pins(self, *, nrst: bool | None, pdic: bool | None) -> None:
+        """None is a pin that the scope does not drive. PDIC is an STM32's BOOT0."""
+        was_in_reset, self._in_reset = self._in_reset, (pdic if self._xmega else nrst) is False
+        if self._in_reset:
+            self.board.reset()
+            self._running, self._boot_loader, self._stop = False, None, None
+        elif was_in_reset and pdic and not self._xmega:
+            self._boot_loader = BootLoader(self._name, self._flash)
+        elif was_in_reset:
+            if (image := bytes(self._flash.contents)) != self._image:
+                self.board = self._board_with(image)
+            self._running = True
+
+    def advance(self, cycles: int) -> None:
+        if self._running:
+            self.board.advance(cycles)
+        if self._stop and self.board.machine.cycles >= self._stop[0]:
+            self._running, self._stop = self._stop[1] == Upset.RESET, None
+            self.board.reset()
+
+    def write(self, data: bytes, line: Line) -> None:
+        if self._boot_loader and line.even_parity:
+            self._answer += self._boot_loader.exchange(data)
+        elif self._running:
+            self.board.write(garbled(data) if line.even_parity else data, line.clocks_per_bit)
+
+    def read(self, line: Line) -> bytes:
+        answer, self._answer = self._answer, b""
+        return answer + self.board.read(line.clocks_per_bit)
+
+    def glitch(self, kind: str, width: float, offset: float, delay: int, repeat: int) -> None:
+        """It comes `delay` cycles from now."""
+        cycle = self.board.machine.cycles + delay + self.silicon.latency
+        match upset := self.silicon.upset(kind, width, offset, self._luck):
+            case Upset.SKIP | Upset.DOUBLE_SKIP:
+                self.board.skip(cycle, repeat + (upset == Upset.DOUBLE_SKIP))
+            case Upset.RESET | Upset.LOCK_UP:
+                self._stop = cycle, upset
+            case None:
+                pass
+
+    def watch(self, delay: int, cycles: int) -> None:
+        """Keeps the power of so many cycles, from `delay` cycles after now."""
+        first = self.board.machine.cycles + delay
+        self._window = range(first, first + cycles)
+        self.board.machine.record(first, first + cycles)
+
+    def power(self) -> NDArray[np.float64]:
+        """For each of those cycles, the Hamming weight that the step which begins in it writes."""
+        steps, power = self.board.steps(), np.zeros(len(self._window))
+        power[steps["cycle"].astype(np.int64) - self._window.start] = steps["weight"]
+        return power
