@@ -4,7 +4,7 @@ from functools import partial
 
 from ...contracts.roles import Attack
 from . import ringlwe
-from .binlwe import chosen, differences, edges, ineffective, lost_noise
+from .binlwe import chosen, differences, edges, ineffective, lost_noise, skips
 from .binlwe.schemes import CCA, PLAIN, Scheme
 
 
@@ -26,6 +26,7 @@ ATTACKS: dict[str, Attack] = {
     **_on(CCA, "binlwe-cca"),
     "binlwe/key-from-lost-noise": lost_noise.key_from_lost_noise,
     "binlwe/key-from-zeroed-bits": ineffective.key_from_zeroed_bits,
+    "binlwe/key-from-rows-cut-short": skips.key_from_rows_cut_short,
     "binlwe-cca/message-from-lost-pad": lost_noise.message_from_lost_pad,
     "binlwe-cca/message-from-flipped-c4": chosen.message_from_flipped_c4,
     "binlwe-cca/key-from-rejections": chosen.key_from_rejections,
