@@ -4,16 +4,22 @@ import importlib.metadata
 import json
 import shlex
 import sys
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from .. import targets
+from ..campaigns.bench import session
+from ..campaigns.bench.choice import Choice
+from ..campaigns.bench.replay import Replayer
 from ..campaigns.format.reader import builtin_names, find
 from ..campaigns.format.schema import Campaign
 from ..campaigns.format.values import MOST_SEED
 from ..campaigns.runner.costs import costs
+from ..campaigns.runner.faults.fault_list import MOST_FAULTS
 from ..campaigns.runner.options import Options
 from ..campaigns.runner.schedule import schedule
 from ..campaigns.starter.write import write_starter
@@ -25,10 +31,18 @@ from ..results.sarif import write_sarif
 from ..results.store import Store
 from ..results.summary import Summary
 from . import terminal, trace_files
+from .bench import print_calibration, print_replay
 from .costs import print_json, print_table
 from .verdict import print_summary
 
 _EXPECTATION_BROKEN, _INTERRUPTED = 1, 130
+
+_BENCH = typer.Option(metavar="chipwhisperer|virtual", help="The bench to glitch on.")
+_BenchFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The bench's settings.")]
+_Calibration = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="From faultlab calibrate. The default is a new one."),
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -37,6 +51,15 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         print("faultlab", importlib.metadata.version("faultlab"))
         raise typer.Exit
+
+
+@contextmanager
+def _interruptible() -> Generator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes the run.", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
 
 
 @app.callback()
@@ -83,28 +106,81 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread the shards over a Dask cluster.")
     ] = None,
+    bench: Annotated[str | None, _BENCH] = None,
+    bench_file: _BenchFile = None,
+    calibration: _Calibration = None,
 ) -> None:
     """Run campaigns.
 
     Exit status: 0 every expectation met, 1 one broken, 2 bad input, 3 an internal error.
     """
     summaries: list[Summary] = []
-    try:
+    if bench is None and (bench_file or calibration):
+        raise InputError("--bench-file and --calibration need --bench.")
+    if bench and scheduler:
+        raise InputError("a bench takes one run at a time, so --bench takes no --scheduler.")
+    choice = None if bench is None else Choice.of(bench, bench_file, calibration)
+    with _interruptible():
         for prepared, folder in schedule(
-            campaigns, out, Options(target, engine, every, jobs, seed, traces, scheduler), firmware
+            campaigns,
+            out,
+            Options(target, engine, every, jobs, seed, traces, scheduler),
+            firmware,
+            choice,
         ):
             with terminal.progress(prepared.file.name, prepared.work) as progress:
                 summary = prepared.execute(folder, progress)
             print_summary(summary, folder)
             summaries.append(summary)
-    except KeyboardInterrupt:
-        print("Interrupted. The same command resumes the run.", file=sys.stderr)
-        raise typer.Exit(_INTERRUPTED) from None
     for path, write in ((junit, write_junit), (sarif, write_sarif)):
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             write(summaries, path)
     raise typer.Exit(_EXPECTATION_BROKEN if any(summary.broken for summary in summaries) else 0)
+
+
+@app.command()
+def calibrate(
+    bench: Annotated[str, _BENCH] = "chipwhisperer",
+    bench_file: _BenchFile = None,
+    target: Annotated[str | None, typer.Option(help="The chip on the board.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the result and its map.")] = Path(
+        "faultlab-results/calibration"
+    ),
+) -> None:
+    """Find the glitch that skips an instruction, and measure the board's timing."""
+    choice = Choice.of(bench, bench_file)
+    with _interruptible():
+        print_calibration(session.calibrate(choice, choice.board(target), out), out)
+
+
+@app.command()
+def replay(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    bench: Annotated[str, _BENCH] = "chipwhisperer",
+    bench_file: _BenchFile = None,
+    calibration: _Calibration = None,
+    fault: Annotated[
+        list[int] | None,
+        typer.Option(
+            metavar="N", min=0, max=MOST_FAULTS, help="A finding by its number. It can repeat."
+        ),
+    ] = None,
+    most: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Otherwise, so many findings.")
+    ] = 10,
+    tries: Annotated[int, typer.Option(metavar="N", min=1, help="Glitches for each rate.")] = 20,
+    window: Annotated[
+        int | None,
+        typer.Option(metavar="CYCLES", min=0, max=10**6, help="How far to search to either side."),
+    ] = None,
+) -> None:
+    """Search a bench for a run's findings, and report how often each reproduces."""
+    with _interruptible():
+        replayer = Replayer(folder, Choice.of(bench, bench_file, calibration), most, fault or ())
+        with terminal.progress(replayer.name, {"findings": len(replayer)}) as progress:
+            replayed = replayer.execute(tries, window, progress)
+        print_replay(replayed, replayer.folder)
 
 
 @app.command()

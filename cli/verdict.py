@@ -4,6 +4,7 @@ from pathlib import Path, PurePosixPath
 
 from ..results import wording
 from ..results.summary import Acceptance, Finding, Recovery, Stages, Summary
+from .bench import print_bench, print_origin
 from .leakage import print_cpa, print_leaks, print_tvla
 from .terminal import counted, say
 
@@ -14,6 +15,7 @@ def print_summary(summary: Summary, folder: Path) -> None:
     golden = summary.golden
     subject = f"{summary.function} of {summary.firmware}, {summary.origin} on {summary.target}"
     say(f"{summary.campaign}: {subject}", "bold")
+    print_origin(summary.origin)
     if summary.coverage.possible or summary.recovery:
         _print_verdict(summary)
     if summary.coverage.possible:
@@ -30,7 +32,10 @@ def print_summary(summary: Summary, folder: Path) -> None:
         about = "" if golden.cycles_are_exact else "about "
         say(f"With no fault: {golden.steps:,} steps, {about}{golden.cycles:,} cycles.")
     checked = f", with {counted(summary.cross_checked, 'run')} repeated on the reference engine"
-    say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
+    if summary.bench:
+        print_bench(summary.bench)
+    else:
+        say(f"Engine: {summary.engine}{checked if summary.cross_checked else ''}.")
     if summary.fallbacks:
         fallbacks = counted(summary.fallbacks, "fault")
         say(f"{fallbacks} ran on the reference engine, for instructions that the fast one lacks.")

@@ -27,6 +27,8 @@ class Manifest(_Versioned):
     campaign: str
     identity: dict[str, str]
     """All that decides the rows, each part by its name in words."""
+    source: dict[str, str] = {}
+    """Where the campaign was, and the firmware if that was replaced."""
     faults: int
     shard_size: int
 
@@ -61,14 +63,7 @@ class Store:
     @contextmanager
     def claim(cls, folder: Path, manifest: Manifest) -> Generator[Self]:
         """For a run: a new folder, or one that the same run has begun."""
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / _LOCK).acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(
-                f"another run is using {folder}. Wait, or choose another --out."
-            ) from error
-        with lock:
+        with locked(folder):
             if (folder / _MANIFEST).exists():
                 store = cls.open(folder)
                 store._require_same_run(manifest)
@@ -76,7 +71,7 @@ class Store:
                 raise InputError(f"{folder} has a {taken[0]} of its own. Choose another --out.")
             else:
                 store = cls(folder, manifest)
-                _write_json(folder / _MANIFEST, manifest)
+                write_json(folder / _MANIFEST, manifest)
             (folder / _SHARDS).mkdir(exist_ok=True)
             yield store
 
@@ -144,7 +139,20 @@ class Store:
         return path in (folder / _MANIFEST, folder / _SUMMARY) or path.parent == folder / _SHARDS
 
     def finish(self, summary: Summary) -> None:
-        _write_json(self.folder / _SUMMARY, summary)
+        write_json(self.folder / _SUMMARY, summary)
+
+
+@contextmanager
+def locked(folder: Path) -> Generator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(
+            f"another run is using {folder}. Wait, or choose another --out."
+        ) from error
+    with lock:
+        yield
 
 
 def counts_of(shard: pa.Table) -> dict[str, int]:
@@ -184,9 +192,9 @@ def require_empty(folder: Path) -> None:
 def write_file_results(folder: Path, summary: FileSummary, files: Mapping[str, bytes]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_files(folder, files)
-    _write_json(folder / _SUMMARY, summary)
+    write_json(folder / _SUMMARY, summary)
 
 
-def _write_json(path: Path, document: BaseModel) -> None:
+def write_json(path: Path, document: BaseModel) -> None:
     with _appearing(path) as file:
         file.write(document.model_dump_json(indent=2).encode() + b"\n")

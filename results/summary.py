@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ..contracts.calibration import Origin
 from .leakage import Cpa, Tvla
 
 FORMAT = 1
@@ -92,6 +93,28 @@ def _absent(value: object) -> bool:
     return value is None
 
 
+class Glitches(BaseModel):
+    kind: str
+    width: float
+    offset: float
+    spread: int
+    """The most cycles by which one should miss its step."""
+    tries: int
+    results: dict[str, int]
+    """How many runs were normal, changed or mute, with those of oracles and the attack."""
+    spoilt: int
+    """Attempts that were repeated."""
+    not_expressed: list[str]
+
+
+class OnBench(BaseModel):
+    scope: str
+    clock: int
+    cycles: int
+    """For how long the trigger is high, with no glitch."""
+    glitches: Glitches | None
+
+
 class Summary(BaseModel):
     format: int = FORMAT
     campaign: str
@@ -99,8 +122,9 @@ class Summary(BaseModel):
     firmware: str
     function: str
     seed: int
-    origin: Literal["emulated"] = "emulated"
+    origin: Origin = "emulated"
     engine: str
+    bench: OnBench | None = Field(default=None, exclude_if=_absent)
     golden: Golden
     faults: int
     coverage: Coverage

@@ -107,6 +107,7 @@ def coverage(summary: Summary) -> str:
         parts.append(stages(summary.stages))
     if tvla := summary.tvla:
         parts += [f"The {tvla.kind} test took {tvla.traces:,} traces.", *tvla.notes]
+    parts += [f"They are from a {summary.origin} bench."] * bool(summary.bench)
     return printable(" ".join([*parts, *summary.notes]))
 
 

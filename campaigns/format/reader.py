@@ -19,6 +19,15 @@ class CampaignFile:
     path: Path
     campaign: Campaign
 
+    @property
+    def source(self) -> dict[str, str]:
+        """What `reopen` needs."""
+        built_in = self.name in builtins() and builtins()[self.name][0] == self.path
+        source = {"campaign": self.name if built_in else str(self.path.absolute())}
+        if elf := self.campaign.firmware.elf:
+            source["firmware"] = str(self.path.parent.absolute() / elf)
+        return source
+
     def with_firmware(self, elf: Path) -> Self:
         firmware = Firmware(elf=str(elf.absolute()))
         return replace(self, campaign=self.campaign.model_copy(update={"firmware": firmware}))
@@ -43,3 +52,8 @@ def find(wanted: str) -> list[CampaignFile]:
     nearby = [*builtin_names(), *map(str, path.parent.glob("*.toml"))]
     advice = suggestion(wanted, nearby)
     raise InputError(f'"{wanted}" is neither a campaign file nor a built-in campaign.{advice}')
+
+
+def reopen(source: Mapping[str, str]) -> CampaignFile:
+    file = find(source["campaign"])[0]
+    return file.with_firmware(Path(source["firmware"])) if "firmware" in source else file

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from ...contracts.job import StartState
+from .commands import Command
 from .faults import FaultSet
 from .leakage import Cpa, Tvla
 from .oracle import Oracle
@@ -82,6 +83,24 @@ class Attack(Table):
         return self
 
 
+class OnBench(Table):
+    simpleserial: Literal["1.1", "2.1"] = "2.1"
+    baud: Annotated[int, Field(ge=1200, le=460_800)] | None = None
+    """The default is that of the version."""
+    commands: list[Command] = []
+    """How your own firmware is called. They are sent in this order, after a reset."""
+    faults: list[FaultSet] = []
+    """Further faults, which only a bench runs."""
+    attack: Attack | None = None
+    """Replaces [attack]."""
+
+    @model_validator(mode="after")
+    def _triggers_once(self) -> Self:
+        if self.commands and sum(command.trigger for command in self.commands) != 1:
+            raise ValueError('needs exactly one command with "trigger = true"')
+        return self
+
+
 class Accepted(Table):
     function: str
     """As the source names it."""
@@ -135,6 +154,7 @@ class Campaign(Table):
     attack: Attack | None = None
     tvla: Tvla | None = None
     cpa: Cpa | None = None
+    on_bench: OnBench = OnBench()
     expect: Expect = Expect()
 
     @property

@@ -59,6 +59,10 @@ class Engines:
             self._cross_check = CrossCheck(self.executor, self._judge, plan.seed)
             self._cross_check.compare_clean_runs(plan.stimuli)
 
+    def hand_over(self, name: str, executor: Executor) -> None:
+        """To a bench, whose runs no engine can repeat."""
+        self.name, self.executor, self._cross_check, self._judge = name, executor, None, None
+
     def verify(
         self,
         faults: Faults,

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ...contracts.calibration import Origin
 from ...contracts.errors import CleanRunError, InputError
 from ...contracts.observations import Outcome
 from ...results.store import Manifest, Store, write_files
@@ -23,7 +24,7 @@ from .cluster import Cluster, connected
 from .faults.redundant import Redundant
 from .leakage.study import Studied
 from .options import Options
-from .prepare import prepare
+from .prepare import Prepared, prepare
 from .summarise import summarise
 from .table import make_table
 
@@ -36,6 +37,8 @@ _DEFAULT_FOLDER = Path("faultlab-results")
 
 
 class Run:
+    _origin: Origin = "emulated"
+
     def __init__(self, file: CampaignFile, options: Options) -> None:
         """Finds all bad input, and stores nothing yet."""
         self.file, self._every, self._traces = file, options.every, options.traces
@@ -55,7 +58,11 @@ class Run:
             _SHARD_FAULTS[ready.engines.name], _SHARD_BYTES // (ready.judge.golden.outputs.size + 1)
         )
         self.manifest = Manifest(
-            campaign=file.name, identity=self._identity(), faults=len(ready.faults), shard_size=size
+            campaign=file.name,
+            identity=self._identity(),
+            source=file.source,
+            faults=len(ready.faults),
+            shard_size=size,
         )
 
     @property
@@ -66,9 +73,13 @@ class Run:
         return {name: count for name, count in counts.items() if count}
 
     @property
+    def ready(self) -> Prepared:
+        return self._ready
+
+    @property
     def default_folder(self) -> Path:
         """One that a changed campaign or firmware does not share."""
-        return _DEFAULT_FOLDER / f"{self.file.name}-{_digest(self.manifest.identity)[:8]}"
+        return _DEFAULT_FOLDER / f"{self.file.name}-{digest(self.manifest.identity)[:8]}"
 
     def execute(self, folder: Path, progress: Progress = lambda _: None) -> Summary:
         """Runs the shards that `folder` lacks."""
@@ -78,19 +89,25 @@ class Run:
                 Store.claim(folder, self.manifest) as store,
             ):
                 self._cluster = client and Cluster(client, self._ready, store.lacking())
-                tally = self._sweep(store, progress)
-                recovery = mount(self._ready)
-                studied = self._study(store, progress)
-                summary = summarise(self.file, self._ready, tally, recovery, studied)
+                summary = self._complete(store, progress)
                 store.finish(summary)
         except CleanRunError as error:  # on inputs that an oracle or an attack has chosen
             raise explain(self._ready.plan.image, error) from error
         return summary
 
+    def _complete(self, store: Store, progress: Progress) -> Summary:
+        tally = self._sweep(store, progress)
+        recovery = mount(self._ready)
+        studied = self._study(store, progress)
+        return summarise(self.file, self._ready, tally, recovery, studied)
+
+    def _as_stored(self, rows: pa.Table) -> pa.Table:
+        return rows
+
     def _study(self, store: Store, progress: Progress) -> Studied:
         if (study := self._ready.study) is None:
             return Studied()
-        title = f"{self.file.name}, emulated on {self._ready.plan.target}"
+        title = f"{self.file.name}, {self._origin} on {self._ready.plan.target}"
         studied = study.run(title, lambda done: progress(self.manifest.faults + done), self._traces)
         write_files(store.folder, studied.files)
         return studied
@@ -123,7 +140,7 @@ class Run:
         examined = judge.examine(batch.faults, found, budget and budget * len(shard) // len(faults))
         outcomes = judge.outcomes(batch.faults, found, examined)
         engines.verify(batch.faults, plan.stimuli, found, outcomes == Outcome.EXPLOITABLE)
-        rows = make_table(plan, faults.actions, batch, found, outcomes, examined)
+        rows = self._as_stored(make_table(plan, faults.actions, batch, found, outcomes, examined))
         if faults.order > 1:
             redundant.learn(batch, outcomes.min(axis=1) == Outcome[self._findings_are.upper()])
             rows = rows.filter(pa.array(~redundant.among(batch, found, outcomes.argmin(axis=1))))
@@ -137,10 +154,18 @@ class Run:
             progress(shard.start + share * len(shard))
 
     def _identity(self) -> dict[str, str]:
-        elsewhere_or_idle = {"description", "include", "target", "seed", "firmware", "expect"}
+        elsewhere_or_idle = {
+            "description",
+            "include",
+            "target",
+            "seed",
+            "firmware",
+            "on_bench",
+            "expect",
+        }
         campaign = self.file.campaign.model_dump(exclude=elsewhere_or_idle, exclude_defaults=True)
         return {
-            "campaign file": _digest(campaign),
+            "campaign file": digest(campaign),
             "firmware": self._ready.plan.image.sha256,
             "target": self._ready.plan.target,
             "chip or Python files": self._ready.plan.other_files,
@@ -157,5 +182,5 @@ def _require_traces(file: CampaignFile, path: Path) -> None:
     require_new(path)
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -2,16 +2,23 @@
 
 import gc
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ...contracts.errors import InputError
+from ..bench.choice import Choice
+from ..bench.run import BenchRun
 from ..format.reader import builtin_names, find
 from .options import Options
 from .run import Run
 
 
 def schedule(
-    wanted: Sequence[str], out: Path | None, options: Options, elf: Path | None = None
+    wanted: Sequence[str],
+    out: Path | None,
+    options: Options,
+    elf: Path | None = None,
+    bench: Choice | None = None,
 ) -> Iterator[tuple[Run, Path]]:
     """Bad input in any campaign shows before the first one runs. `elf` replaces their firmware."""
     files = [file for each in wanted for file in find(each)]
@@ -24,14 +31,15 @@ def schedule(
         )
     if options.traces and len(files) > 1:
         raise InputError("--traces takes one campaign at a time.")
+    prepare = partial(BenchRun, choice=bench) if bench else Run
     # A prepared run can hold a gigabyte of recordings, in cycles that only the collector frees.
     # So the later ones are prepared twice, and only one is kept at a time.
     for file in files[1:]:
-        Run(file, options)
+        prepare(file, options)
         gc.collect()
     # A group keeps its layout however many campaigns it has.
     single = len(wanted) == 1 and (Path(wanted[0]).is_file() or wanted[0] in builtin_names())
     for file in files:
         gc.collect()
-        run = Run(file, options)
+        run = prepare(file, options)
         yield run, run.default_folder if out is None else out if single else out / file.name

@@ -67,6 +67,9 @@ class Capture:
             self._taken += len(runs)
             progress(self._taken)
 
+    def step_of(self, sample: int) -> int:
+        return self.window.first_step + sample
+
     def _noisy(self, samples: Samples, first: int) -> Samples:
         noisy = np.empty(samples.shape, np.float32)
         for trace, row in enumerate(noisy, first):

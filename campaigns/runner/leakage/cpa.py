@@ -56,7 +56,13 @@ def ranked(
 
 
 class CorrelationStudy:
-    def __init__(self, plan: Plan, engines: Engines, table: leakage.Cpa) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        engines: Engines,
+        table: leakage.Cpa,
+        capturing: Callable[..., Capture] = Capture,
+    ) -> None:
         def read(key: str, name: str) -> bytes:
             return plan.read(engines.executor, plan.stimuli[0], f"[cpa] {key}", name)
 
@@ -73,7 +79,7 @@ class CorrelationStudy:
         stimuli = self._draws.pair(0)
         runs = [engines.watch(each) for each in stimuli]
         self._cross_checked = engines.take_counts()["cross_checked"]
-        self._capture = Capture(plan, engines, "[cpa]", table, self._draws, runs)
+        self._capture = capturing(plan, engines, "[cpa]", table, self._draws, runs)
         engines.verify_power(stimuli, runs, self._capture.window.probe)
         others = Draws(plan, "[cpa]", "known", [drawn_anew(plan, table.known)] * 2, table.fresh)
         first = self._capture.window.first_step

@@ -25,11 +25,18 @@ _IDLE = "The classes changed no value in the window, so this pass says little. I
 
 
 class PowerTest:
-    def __init__(self, plan: Plan, engines: Engines, sources: Sources, table: leakage.Tvla) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        engines: Engines,
+        sources: Sources,
+        table: leakage.Tvla,
+        capturing: Callable[..., Capture] = Capture,
+    ) -> None:
         self._plan, self._engines, self._sources, self._table = plan, engines, sources, table
         self._classes, self.traces = Classes(plan, engines, table), table.traces
         draws, runs = self._classes.draws, self._classes.first_runs
-        self._capture = capture = Capture(plan, engines, "[tvla]", table, draws, runs)
+        self._capture = capture = capturing(plan, engines, "[tvla]", table, draws, runs)
         engines.verify_power(draws.pair(0), runs, capture.window.probe)
         self._reach = reach_for(capture.length, table.order, table.reach)
         end = capture.window.first_step + capture.length
@@ -65,7 +72,7 @@ class PowerTest:
         return columns
 
     def _spots(self, found: Assessment) -> Iterator[Spot]:
-        _, first_step, addresses = self._capture.window
+        addresses = self._capture.window.addresses
         for each in found.orders:
             strength = each.strength
             for address, samples in by_instruction(
@@ -73,7 +80,7 @@ class PowerTest:
             ):
                 peak = samples[strength[samples].argmax()]
                 partner = int(addresses[peak + each.lags[peak]]) if each.order == 2 else None
-                step, t = first_step + int(samples[0]), float(strength[peak])
+                step, t = self._capture.step_of(int(samples[0])), float(strength[peak])
                 yield Spot("power", address, len(samples), step, True, t, each.order, partner)
 
     def _functions(self) -> dict[str, NDArray[np.intp]]:

@@ -1,0 +1,1 @@
+"""Takes a campaign to a bench: `run --bench`, `calibrate` and `replay`."""

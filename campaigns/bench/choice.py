@@ -1,0 +1,46 @@
+"""The bench that the command line has chosen."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, get_args
+
+from ... import targets
+from ...contracts.errors import InputError
+from ...hardware.bench import ORIGINS
+from ...hardware.chipwhisperer.library import library
+from ...hardware.settings import BoardName, Settings
+from ..format.spelling import suggestion
+from ..format.toml_file import read_toml
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    settings: Settings
+    calibration: Path | None
+    """The folder of an earlier one."""
+
+    @classmethod
+    def of(cls, name: str, file: Path | None, calibration: Path | None = None) -> Self:
+        if name not in ORIGINS:
+            raise InputError(f'--bench "{name}" is unknown.{suggestion(name, ORIGINS)}')
+        library()
+        return cls(name, Settings() if file is None else read_toml(file, Settings), calibration)
+
+    @property
+    def identity(self) -> str:
+        """All of its settings that decide results."""
+        glitch = self.settings.glitch
+        virtual = self.settings.virtual if self.name == "virtual" else None
+        scope = self.settings.scope.model_dump(exclude={"serial_number"})
+        return repr((self.name, glitch.output, glitch.tries, scope, virtual))
+
+    def board(self, option: str | None, campaign: str | None = None) -> targets.Target:
+        """--target comes before the bench file, and that before the campaign."""
+        name, boards = option or self.settings.board.target or campaign, get_args(BoardName)
+        if name is None or name not in boards:
+            problem = f'there is no board with the target "{name}"' if name else "name the board"
+            raise InputError(
+                f"{problem}. Give --target, or [board] target in a bench file: {', '.join(boards)}."
+            )
+        return targets.load(name)

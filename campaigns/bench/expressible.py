@@ -1,0 +1,44 @@
+"""The faults that a glitch can express: one skip, or a run of them, while the trigger is high."""
+
+from dataclasses import replace
+
+from ...contracts.errors import InputError
+from ...hardware.program import Program
+from ..runner.faults.fault_list import FaultList
+from ..runner.faults.tables import FaultTable, fault_tables
+from ..runner.plan.plan import Plan
+
+
+def expressible(plan: Plan, program: Program, every: int) -> tuple[FaultList, list[str]]:
+    """With what is left out, in words. The list still counts that as possible."""
+    call, tables = program.call(plan.stimuli[0]), fault_tables(plan, program.emulator)
+    kept, left_out = list[FaultTable](), list[str]()
+    own = len(tables) - len(plan.campaign.on_bench.faults)
+    for index, table in enumerate(tables):
+        form = table.form
+        place = (
+            f"[[faults]] {index + 1}" if index < own else f"[[on_bench.faults]] {index - own + 1}"
+        )
+        if form.model != "skip" or form.permanent:
+            model = "permanent " * form.permanent + form.model
+            count = int(table.counts.sum())
+            left_out.append(f'{place}, {count:,} "{model}" faults: a glitch can only aim a skip')
+            continue
+        if form.order > 1:
+            left_out.append(f"{place}, orders above 1: a run gets one glitch")
+        reached = call.steps_of(table.sites) >= 0
+        if missed := int((~reached).sum()):
+            left_out.append(f"{place}, {missed:,} skips: the trigger is not high there")
+        if reached.any():
+            parts = {name: getattr(table, name)[reached] for name in ("sites", "firsts", "counts")}
+            kept.append(
+                replace(table, form=form.model_copy(update={"order": 1}), notes=(), **parts)
+            )
+    if tables and not kept:
+        raise InputError(
+            f"a bench can express none of its faults ({'; '.join(left_out)}). Add a table with"
+            ' model = "skip".'
+        )
+    faults = FaultList(kept, every, plan.seed)
+    faults.possible = FaultList(tables, every, plan.seed).possible
+    return faults, left_out

@@ -1,0 +1,68 @@
+"""What a results folder has to replay."""
+
+# pyarrow's stubs leave some parameters untyped.
+# pyright: reportUnknownMemberType=false
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...contracts.errors import InputError
+from ...hardware.bench import ORIGINS
+from ...results.store import Store
+from ..format.reader import CampaignFile, reopen
+from ..runner.faults.hashing import hashed
+from ..runner.faults.path import visits
+from ..runner.options import Options
+from ..runner.run import Run
+from .choice import Choice
+from .run import BenchRun
+
+Row: TypeAlias = dict[str, Any]
+
+_REPLAYABLE = {
+    "a glitch can only aim one skip": (pc.field("model") == "skip") & pc.field("later").is_null(),
+    "the run does not end, so a board would stay mute": pc.field("end") == "return",
+}
+"""What a finding needs, by the reason for leaving it out."""
+
+
+def original_run(store: Store, choice: Choice) -> tuple[CampaignFile, Run]:
+    identity, file = store.manifest.identity, reopen(store.manifest.source)
+    options = Options(
+        identity["target"], None, int(identity["value of --every"]), None, int(identity["seed"])
+    )
+    run = BenchRun(file, options, choice) if identity["engine"] in ORIGINS else Run(file, options)
+    for part in ("campaign file", "firmware"):
+        if run.manifest.identity[part] != identity[part]:
+            raise InputError(f"the {part} has changed since {store.folder} was made. Run it again.")
+    return file, run
+
+
+def chosen_findings(
+    store: Store, run: Run, most: int, numbers: Sequence[int]
+) -> tuple[list[Row], Counter[str]]:
+    """With how many are left out, by reason. Every instruction gets one before any gets two."""
+    decides = run.file.campaign.decides_exploitable
+    wanted = pc.field("outcome") == ("exploitable" if decides else "corrupted")
+    if numbers:
+        wanted &= pc.field("fault").isin(numbers)
+    table = pa.concat_tables(shard.filter(wanted) for shard in store.tables())
+    if missing := set(numbers).difference(table["fault"].to_pylist()):
+        raise InputError(f"--fault {min(missing)} is no finding of {store.folder}.")
+    left_out = Counter[str]()
+    for reason, condition in _REPLAYABLE.items():
+        kept = table.filter(condition)
+        left_out[reason], table = len(table) - len(kept), kept
+    if not len(table):
+        reasons = "".join(f" Left out: {n:,}, as {reason}." for reason, n in (+left_out).items())
+        raise InputError(f"{store.folder} has no finding that a bench can replay.{reasons}")
+    shuffled = np.argsort(hashed(0, np.array(table["fault"], np.int64)))
+    turns = visits(np.array(table["address"], np.uint32)[shuffled])
+    chosen = np.sort(shuffled[np.argsort(turns, kind="stable")][: len(numbers) or most])
+    left_out["--most is reached"] = len(table) - len(chosen)
+    return table.take(chosen).to_pylist(), +left_out

@@ -1,0 +1,140 @@
+"""A campaign's `[tvla]` or `[cpa]` on a bench. The verdict rests on what was measured alone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...analysis.leakage.tvla import assess
+from ...contracts.leakage import Samples, Watched
+from ...hardware.meter import FULL_SCALE, BenchMeter
+from ..format.leakage import Measured, Tvla
+from ..runner.engines import Engines
+from ..runner.leakage.capture import Capture
+from ..runner.leakage.classes import Classes
+from ..runner.leakage.cpa import CorrelationStudy
+from ..runner.leakage.draws import Draws
+from ..runner.leakage.power import PowerTest
+from ..runner.leakage.study import Studied, Study, tvla_of
+from ..runner.leakage.window import frame
+from ..runner.plan.plan import Plan
+from ..runner.sources import Sources
+
+_BLOCK_TRACES = 16
+_NEAR_THE_TOP = 0.998
+
+_TOTALS_ONLY = (
+    "A bench sees only how long the trigger is high. The emulator also finds the line that leaks,"
+    " and a branch that few secrets take."
+)
+_CAPTURED = (
+    "The traces are from a {} bench, with a value for each cycle, from {} of its 4 samples. A"
+    " source line can be {} cycles off, and the campaign's noise and leakage do not apply."
+)
+_UNALIGNED = (
+    "{:,} traces take another time than the first. They may not be aligned, which hides leaks."
+)
+_CLIPPED = "{:,} traces are clipped, which hides leaks. Lower [scope] gain."
+
+
+def study_on_bench(
+    plan: Plan, engines: Engines, sources: Sources, meter: BenchMeter
+) -> Study | None:
+    capturing = partial(_BenchCapture, meter)
+    if (table := plan.campaign.tvla) is None:
+        return plan.campaign.cpa and CorrelationStudy(plan, engines, plan.campaign.cpa, capturing)
+    if table.kind == "timing":
+        return _TriggerTiming(plan, engines, table, meter)
+    return PowerTest(plan, engines, sources, table, capturing)
+
+
+class _TriggerTiming:
+    def __init__(self, plan: Plan, engines: Engines, table: Tvla, meter: BenchMeter) -> None:
+        self._classes, self._meter, self.traces = Classes(plan, engines, table), meter, table.traces
+
+    def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> Studied:
+        from ...results.plots import timing_plot
+
+        classes, cycles = self._classes.of_traces, np.empty(self.traces, np.int64)
+        stimuli = (self._classes.draws.stimulus(*draw) for draw in enumerate(classes.tolist()))
+        for trace, measured in enumerate(self._meter.measure(stimuli, range(0))):
+            cycles[trace] = measured.cycles
+            progress(trace + 1)
+        tvla = tvla_of(
+            "timing", self._classes.names, assess([_time_and_oddness(cycles)], classes, 2)
+        )
+        tvla.cycles = [Counter(np.sort(cycles[classes == each]).tolist()) for each in (0, 1)]
+        tvla.notes.append(_TOTALS_ONLY)
+        return Studied(tvla=tvla, files={"timing.png": timing_plot(title, tvla, "cycles")})
+
+
+def _time_and_oddness(cycles: NDArray[np.int64]) -> Samples:
+    """Beside each time, the rank of its distance from the median of all.
+
+    A fixed secret can take just the mean time of the random ones, and times alone would then pass.
+    """
+    distances = np.abs(cycles - np.median(cycles))
+    return np.column_stack([cycles, np.searchsorted(np.sort(distances), distances)])
+
+
+class _BenchCapture(Capture):
+    """Its samples are cycles: those that the window has in either class, with a margin."""
+
+    def __init__(
+        self,
+        meter: BenchMeter,
+        plan: Plan,
+        engines: Engines,
+        place: str,
+        table: Measured,
+        draws: Draws,
+        runs: list[Watched],
+    ) -> None:
+        super().__init__(plan, engines, place, table, draws, runs)
+        self._meter = meter
+        frames = [frame(plan, place, table, [run]) for run in runs]
+        starts, spreads = zip(
+            *(
+                meter.cycles_of(stimulus, range(first_step, first_step + probe.length))
+                for stimulus, (probe, first_step, _) in zip(draws.pair(0), frames, strict=True)
+            ),
+            strict=True,
+        )
+        self._spread: int = max(spreads)
+        first, end = min(int(each[0]) for each in starts), max(int(each[-1]) for each in starts)
+        self._cycles = range(max(first - self._spread, 0), end + self._spread)
+        longest = max(starts, key=len)[:-1]
+        self._steps = np.maximum(np.searchsorted(longest, self._cycles, side="right") - 1, 0)
+        self.window = self.window._replace(addresses=self.window.addresses[self._steps])
+        self.length = len(self._cycles)
+
+    def blocks(
+        self, classes: NDArray[np.uint8], progress: Callable[[float], None]
+    ) -> Iterator[Samples]:
+        stimuli = (self._draws.stimulus(*draw) for draw in enumerate(classes.tolist()))
+        self._taken = self._unaligned = self._clipped = 0
+        measured, first = self._meter.measure(stimuli, self._cycles), None
+        while block := list(islice(measured, _BLOCK_TRACES)):
+            first, power = first or block[0].cycles, np.array([each.power for each in block])
+            self._unaligned += len([each for each in block if each.cycles != first])
+            self._clipped += int(
+                np.sum((power.min(1) == 0) | (power.max(1) > _NEAR_THE_TOP * FULL_SCALE))
+            )
+            self._taken += len(block)
+            progress(self._taken)
+            yield (power / FULL_SCALE - 0.5).astype(np.float32)
+
+    def step_of(self, sample: int) -> int:
+        return self.window.first_step + int(self._steps[sample])
+
+    def notes(self) -> list[str]:
+        bench = self._meter.bench
+        notes = [
+            _CAPTURED.format(bench.origin, bench.settings.scope.samples_per_cycle, self._spread)
+        ]
+        counted = ((_UNALIGNED, self._unaligned), (_CLIPPED, self._clipped))
+        return notes + [note.format(count) for note, count in counted if count]

@@ -1,0 +1,106 @@
+"""Turns a campaign into what a board can run, and refuses what it cannot."""
+
+from dataclasses import replace
+from functools import partial
+
+from ... import targets
+from ...contracts.errors import InputError
+from ...contracts.job import Contents, Stimulus
+from ...contracts.roles import Executor
+from ...firmware import build
+from ...firmware.flashable import build_flashable
+from ...hardware.firmware import Firmware, pointer_to, variables_of
+from ...hardware.program import Program
+from ...hardware.serial.commands import Commands
+from ...hardware.serial.frames import MOST_DATA
+from ...hardware.serial.link import Request
+from ...hardware.serial.monitor import MonitorCall
+from ..format.reader import CampaignFile
+from ..format.schema import Campaign
+from ..runner.plan.plan import Plan
+
+_BAUD = {"1.1": 38_400, "2.1": 230_400}
+
+
+def for_board(file: CampaignFile, board: targets.Target) -> CampaignFile:
+    """With the image that is flashed, one start, and what `[on_bench]` adds."""
+    campaign, own = file.campaign, file.campaign.on_bench
+    if problem := _obstacle(campaign):
+        raise InputError(f"{file.path.name}: {problem}")
+    changes = {
+        "call": campaign.call.model_copy(update={"starts": campaign.call.starts[:1]}),
+        "faults": [*campaign.faults, *own.faults],
+        "attack": own.attack or campaign.attack,
+    }
+    file = replace(file, campaign=campaign.model_copy(update=changes))
+    if (name := campaign.firmware.builtin or "") not in build.SOURCES:
+        return file
+    try:
+        return file.with_firmware(build_flashable(name, board))
+    except build.BuildError as error:
+        raise InputError(str(error)) from error
+
+
+def _obstacle(campaign: Campaign) -> str | None:
+    call, commands = campaign.call, campaign.on_bench.commands
+    if campaign.stubs or call.reset:
+        return (
+            "a bench runs the firmware as it is, from a command: no [stubs], and no [call] reset."
+        )
+    if "exploitable" in call.ends.values() or (campaign.faults and not call.outputs):
+        return (
+            "a bench sees only outputs, so it would miss every run that [call] ends finds"
+            " exploitable. Let the firmware report it, and judge that output in [oracle]."
+        )
+    if campaign.firmware.builtin is None and not commands:
+        return "on a bench, your own firmware needs [[on_bench.commands]] that say how to call it."
+    if campaign.firmware.builtin and (commands or call.arguments or campaign.buffers):
+        return (
+            "on a bench, built-in firmware takes no [[on_bench.commands]], arguments or [buffers]."
+        )
+    if campaign.firmware.builtin and "return" in call.outputs:
+        return 'on a bench, built-in firmware has no output "return".'
+    return None
+
+
+def program_of(plan: Plan, emulator: Executor) -> Program:
+    own = plan.campaign.on_bench
+    firmware = Firmware(plan.target, plan.job.chip, plan.job.flash)
+    if own.commands:
+        baud = own.baud or _BAUD[own.simpleserial]
+        firmware = replace(firmware, version=own.simpleserial, baud=baud)
+    dialogue = _commands if own.commands else _monitor_call
+    return Program(firmware, plan.job, emulator, partial(dialogue, plan, emulator))
+
+
+def _monitor_call(plan: Plan, emulator: Executor, stimulus: Stimulus) -> MonitorCall:
+    """The set-up calls run in the emulator, and the board gets what they leave."""
+    span = variables_of(plan.image)
+    return MonitorCall(
+        Contents(span.address, emulator.read(stimulus, span)),
+        pointer_to(plan.image, plan.job.entry),
+        [output.span for output in plan.job.outputs],
+    )
+
+
+def _commands(plan: Plan, emulator: Executor, stimulus: Stimulus) -> Commands:
+    tables, requests = plan.campaign.on_bench.commands, list[Request]()
+    received, end = dict[str, slice](), 0
+    for number, table in enumerate(tables, 1):
+        place, start = f"[[on_bench.commands]] {number}", end
+        data = b"".join(plan.read(emulator, stimulus, f"{place} send", n) for n in table.send)
+        for name in table.receive:
+            part = plan.outputs.find(f"{place} receive", name)
+            received[name], end = (
+                slice(end, end + part.stop - part.start),
+                end + part.stop - part.start,
+            )
+        if (size := max(len(data), end - start)) > MOST_DATA:
+            raise InputError(
+                f"{place} has {size:,} bytes, and a frame holds {MOST_DATA}. Split it."
+            )
+        requests.append(Request(table.command, data, end - start, table.subcommand))
+    if missing := [name for name in plan.outputs.slices if name not in received]:
+        raise InputError(f'no [[on_bench.commands]] receives the output "{missing[0]}".')
+    triggering = next(index for index, table in enumerate(tables) if table.trigger)
+    return Commands(requests, triggering, [received[name] for name in plan.outputs.slices])

@@ -1,0 +1,138 @@
+"""Searches a bench for the findings of a finished run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contracts.errors import InputError
+from ...contracts.job import Stimulus
+from ...hardware.executor import Aim, BenchExecutor, outwards
+from ...results.replay import Replay, Replayed, write_replay
+from ...results.rows import OUTPUT_PREFIX
+from ...results.store import Store, locked
+from ..runner.faults.fault_list import Batch
+from ..runner.faults.path import visits
+from ..runner.options import Options
+from ..runner.prepare import Prepared, prepare
+from ..runner.run import digest
+from .choice import Choice
+from .findings import Row, chosen_findings, original_run
+from .portable import for_board, program_of
+from .session import session
+
+_FIRST_RADIUS, _LAST_PASSES = 4, 3
+
+
+class Replayer:
+    def __init__(self, results: Path, choice: Choice, most: int, numbers: Sequence[int]) -> None:
+        """Finds all bad input. It takes the faults of these `numbers`, or else `most` findings."""
+        store = Store.open(results)
+        file, original = original_run(store, choice)
+        self._rows, self._left_out = chosen_findings(store, original, most, numbers)
+        before = original.ready.plan
+        if (board := choice.board(None, before.target)).name != before.target:
+            raise InputError(
+                f"{results} is of the {before.target}, and the bench has the {board.name}. Run the"
+                f" campaign with --target {board.name} first."
+            )
+        ready = prepare(
+            for_board(file, board), Options(board.name, seed=before.seed), lambda _: None
+        )
+        self._plan, self._choice = ready.plan, choice
+        self._program = program_of(ready.plan, ready.engines.executor)
+        self._program.call(ready.plan.stimuli[0])
+        numbered = np.array([row["fault"] for row in self._rows])
+        self._strikes = _moved(original.ready.faults.batch(numbered), original.ready, ready)
+        self.folder = results / f"replay-{choice.name}-{digest(choice.identity)[:8]}"
+        self.name = file.name
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def execute(self, tries: int, window: int | None, progress: Callable[[float], None]) -> Replay:
+        found: list[Replayed] = []
+        with locked(self.folder), session(self._choice, self._program, self.folder) as executor:
+            for row, strike in zip(self._rows, self._strikes, strict=True):
+                stimulus = self._plan.stimuli[0]
+                if aim := executor.aim(strike, stimulus):
+                    aim = aim._replace(spread=aim.spread if window is None else window)
+                    outputs = b"".join(row[OUTPUT_PREFIX + n] for n in self._plan.outputs.slices)
+                    search = _Search(executor, strike, stimulus, outputs)
+                    found.append(search.around(aim, row, tries))
+                else:
+                    self._left_out["the board does not come there while the trigger is high"] += 1
+                progress(len(found))
+            replay = Replay(
+                campaign=self.name,
+                origin=executor.bench.origin,
+                target=self._plan.target,
+                scope=executor.calibration.scope,
+                findings=found,
+                left_out=self._left_out,
+            )
+            write_replay(replay, self.folder)
+        return replay
+
+
+def _moved(batch: Batch, before: Prepared, after: Prepared) -> NDArray[np.void]:
+    """The strikes at the same steps of the image that is flashed, whose code lies elsewhere.
+
+    One at a site that only another start comes to gets a visit that never happens.
+    """
+    old, new = (each.engines.executor.trace(each.plan.stimuli[0]) for each in (before, after))
+    if not np.array_equal(counts := visits(new), visits(old)):
+        raise InputError("the flashed build takes another path than the one that was emulated.")
+    strikes, steps = batch.faults[:, 0].copy(), np.minimum(batch.steps, len(old) - 1)
+    on_path = (old[steps] == strikes["address"]) & (counts[steps] == strikes["visit"])
+    strikes["address"], strikes["visit"] = (
+        new[steps],
+        np.where(on_path, counts[steps], len(new) + 1),
+    )
+    return strikes
+
+
+class _Search:
+    """A glitch reproduces a finding if the board then gives the emulator's outputs."""
+
+    def __init__(
+        self, executor: BenchExecutor, strike: np.void, stimulus: Stimulus, outputs: bytes
+    ) -> None:
+        self._executor, self._strike, self._stimulus = executor, strike, stimulus
+        self._outputs, self._results = outputs.hex(), Counter[str]()
+
+    def around(self, aim: Aim, row: Row, tries: int) -> Replayed:
+        """The glitch that finds it does not count in the rate, which that would flatter."""
+        cycles = (aim.bench + shift for shift in _shifts(aim.spread))
+        cycle = next((at for at in cycles if self._hits(at)), None)
+        searched = self._results.total()
+        hits = 0 if cycle is None else sum(self._hits(cycle) for _ in range(tries))
+        return Replayed(
+            **{
+                key: row[key]
+                for key in ("fault", "step", "address", "function", "file", "line", "outcome")
+            },
+            table_cycle=aim.table,
+            predicted_cycle=aim.bench,
+            window=aim.spread,
+            searched=searched,
+            found_cycle=cycle,
+            reproduced=hits,
+            tries=self._results.total() - searched,
+            glitches=self._results,
+        )
+
+    def _hits(self, cycle: int) -> bool:
+        entry = self._executor.glitch(self._strike, self._stimulus, cycle, self._results.total())
+        hit = entry.outputs == self._outputs
+        self._results["reproduced" if hit else entry.result] += 1
+        return hit
+
+
+def _shifts(window: int) -> Iterator[int]:
+    """Ever wider passes, each from the middle, as a glitch at the right cycle can fail."""
+    radii = [r for r in (_FIRST_RADIUS << n for n in range(window.bit_length())) if r < window]
+    for radius in (*radii, *[window] * _LAST_PASSES):
+        yield from map(outwards, range(2 * radius + 1))

@@ -1,0 +1,49 @@
+"""The form of `replay.json`. Cycles count from the rise of the trigger."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..contracts.calibration import Origin
+from .store import write_json
+from .summary import FORMAT
+
+
+class Replayed(BaseModel):
+    fault: int
+    step: int
+    address: int
+    function: str | None
+    file: str | None
+    line: int | None
+    outcome: str
+    """Its outcome in the run that is replayed."""
+    table_cycle: int
+    """By the emulator's cycle table."""
+    predicted_cycle: int
+    """With the measured drift."""
+    window: int
+    """How far the search may go to either side."""
+    searched: int
+    """How many glitches the search took."""
+    found_cycle: int | None
+    reproduced: int
+    """How many of `tries` further glitches in that cycle gave the same outputs again."""
+    tries: int
+    glitches: dict[str, int]
+    """What all of them did."""
+
+
+class Replay(BaseModel):
+    format: int = FORMAT
+    campaign: str
+    origin: Origin
+    target: str
+    scope: str
+    findings: list[Replayed]
+    left_out: dict[str, int]
+    """How many findings were not tried, by reason."""
+
+
+def write_replay(replay: Replay, folder: Path) -> None:
+    write_json(folder / "replay.json", replay)
