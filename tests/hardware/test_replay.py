@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from faultlab import api
+from faultlab.hardware.virtual.fpga import Fpga
+from tests.support.bench import pin_campaign
+from tests.support.campaigns import command
+
+LATE_SKIPS = """
+target = "stm32f303"
+firmware.builtin = "binlwe-plain"
+setup = [{ function = "keygen", inputs = { a = "random", coins = "random" } }]
+call = { function = "encrypt", outputs = ["c1", "c2"] }
+inputs = { message = "random", coins = "random" }
+faults = [{ model = "skip", steps = [400_000, 420_000], sample = 16 }]
+"""
+
+
+def replay(capsys, options, *more):
+    finished = command(capsys, "replay", "out", *options[:-2], *more)
+    assert finished.status == 0, finished.err
+    (path,) = Path("out").glob("replay-virtual-*/replay.json")
+    return json.loads(path.read_text()), finished.out
+
+
+def test_finding_half_a_million_cycles_after_the_trigger_reproduces(
+    calibrated, monkeypatch, capsys
+):
+    options, struck, first = calibrated("stm32f303"), [], []
+    on_trigger = Fpga._on_trigger
+
+    def spy(self, high):
+        machine = self.target.board.machine
+        if high:
+            first[:] = [machine.steps]
+        elif machine.struck and first:
+            struck.append(machine.struck - first[0])
+        on_trigger(self, high)
+
+    monkeypatch.setattr(Fpga, "_on_trigger", spy)
+    Path("late.toml").write_text(LATE_SKIPS)
+    api.run("late.toml", out="out", jobs=1)
+    replayed, printed = replay(capsys, options, "--most", 3)
+    assert (replayed["origin"], len(replayed["findings"])) == ("virtual", 3)
+    for finding in replayed["findings"]:
+        assert finding["found_cycle"] > 500_000 and 8 <= finding["reproduced"] < finding["tries"]
+        assert abs(finding["found_cycle"] - finding["table_cycle"]) > 10_000
+        # The monitor takes two steps from the trigger to the call.
+        assert struck.count(finding["step"] + 2) >= finding["reproduced"]
+        assert f"reproduced in {finding['reproduced']} of 20" in printed
+
+
+def test_replay_reports_what_it_cannot_reproduce_or_try(calibrated, monkeypatch, capsys):
+    options = calibrated()
+    campaign = pin_campaign(("[oracle]", '[[faults]]\nmodel = "invert"\n[oracle]'))
+    skips = [
+        row["fault"]
+        for row in api.run(campaign, out="out").table().to_pylist()
+        if (row["outcome"], row["model"]) == ("exploitable", "skip")
+    ]
+    monkeypatch.setattr(Fpga, "_fire", lambda _: None)
+    replayed, printed = replay(capsys, options, "--most", 1, "--window", 2)
+    (finding,) = replayed["findings"]
+    assert finding["fault"] in skips and "not refuted" in printed
+    assert (finding["found_cycle"], finding["glitches"]) == (None, {"normal": 15})
+    assert replayed["left_out"]["a glitch can only aim one skip"] > 0
+
+
+@pytest.mark.parametrize(
+    ("edit", "more", "words"),
+    [
+        (("31323934", "31323935"), (), "campaign file has changed"),
+        (("", ""), ("--fault", 99_999), "is no finding"),
+    ],
+)
+def test_replay_refuses_what_the_results_do_not_hold(edit, more, words, capsys):
+    api.run(pin_campaign(), out="out")
+    pin_campaign(edit)
+    finished = command(capsys, "replay", "out", "--bench", "virtual", *more)
+    assert finished.status == 2 and words in finished.err

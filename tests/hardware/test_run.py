@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import pytest
+
+from faultlab.hardware.virtual import silicon
+from tests.campaigns.test_key_recovery import NAME, key_of
+from tests.support.bench import XMEGA, bench_file, journal_of, pin_campaign, stored_rows
+from tests.support.campaigns import command, read_csv, read_summary, rows_of
+
+ONE_TRY = "glitch.tries = 1"
+
+
+def test_key_comes_back_from_skips_alone(calibrated, capsys):
+    options = (*calibrated("stm32f071"), *bench_file(ONE_TRY), "--out", "out")
+    finished = command(capsys, "run", NAME, *options)
+    assert (finished.status, finished.out.split()[-1]) == (0, key_of(0).hex())
+    assert '256 "zero" faults' in read_summary(Path("out"))["bench"]["glitches"]["not_expressed"][0]
+    assert {row["model"] for row in stored_rows("out")} == {"skip"}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("target", [XMEGA, "stm32f071", "stm32f303"])
+def test_key_comes_back_on_each_board_with_no_settings(target, seed, capsys):
+    finished = command(
+        capsys, "run", NAME, "--bench", "virtual", "--target", target, "--seed", seed
+    )
+    assert (finished.status, finished.out.split()[-1]) == (0, key_of(seed).hex())
+
+
+@pytest.mark.parametrize(("target", "version"), [(XMEGA, "1.1"), ("stm32f071", "2.1")])
+def test_each_glitch_does_what_the_emulator_says_of_its_step(
+    target, version, calibrated, flawless, capsys
+):
+    """But for the skips that expose what a register held before, which no board shares."""
+    starts = [
+        rows_of(pin_campaign(("[inputs]", f'starts = "{start}"\n[inputs]'), target=target))
+        for start in ("zero", "random")
+    ]
+    campaign = pin_campaign(target=target, version=version)
+    command(capsys, "run", campaign, *calibrated(target), *bench_file(ONE_TRY), "--out", "out")
+    zero, random, bench = (
+        [(row["step"], row["outcome"], row["output.granted"], row["output.tries"]) for row in rows]
+        for rows in (*starts, stored_rows("out"))
+    )
+    finished = ("exploitable", "corrupted", "no_effect")
+    trios = zip(zero, random, bench, strict=True)
+    compared = [(a, c) for a, b, c in trios if a == b and a[1] in finished and c[1] in finished]
+    assert len(compared) > 0.7 * len(bench) and all(a == c for a, c in compared)
+    assert {a[1] for a, _ in compared} == set(finished)
+
+
+def test_results_are_marked_virtual_everywhere(calibrated, capsys):
+    more = ("--out", "out", "--junit", "j.xml", "--sarif", "s.json")
+    finished = command(capsys, "run", pin_campaign(), *calibrated(), *more)
+    command(capsys, "export", "out", "--csv", "rows.csv")
+    rows, summary = read_csv(Path("rows.csv")), read_summary(Path("out"))
+    assert {row["origin"] for row in (*rows, *journal_of("out"), summary)} == {"virtual"}
+    assert summary["outcomes"]["exploitable"] and "This bench is virtual" in finished.out
+    for name in ("j.xml", "s.json"):
+        assert "from a virtual bench" in Path(name).read_text()
+    mute = [row for row in rows if row["cause"] == "mute"]
+    assert mute and {(r["outcome"], r["granted"], r["cycles"]) for r in mute} == {("hang", "", "")}
+
+
+def test_bench_that_does_not_glitch_passes_no_gate(calibrated, monkeypatch, capsys):
+    options = (*calibrated(), *bench_file(ONE_TRY))
+    monkeypatch.setattr(silicon.Silicon, "upset", lambda *_: None)
+    finished = command(capsys, "run", pin_campaign(append="[expect]\nexploitable = 0"), *options)
+    assert finished.status == 1 and "may not be glitching" in finished.out
+
+
+def test_campaign_says_what_it_could_not_express(calibrated, capsys):
+    more = '[[faults]]\nmodel = "invert"\n[[faults]]\nmodel = "skip"\norder = 2\nwindow = 3\n'
+    campaign = pin_campaign(("[oracle]", f"{more}[oracle]"))
+    finished = command(capsys, "run", campaign, *calibrated(), "--every", 9, "--out", "out")
+    assert "Not expressed: [[faults]] 2" in finished.out and "3, orders above 1" in finished.out
+    assert {(row["model"], row["later"]) for row in stored_rows("out")} == {("skip", None)}
