@@ -5,7 +5,7 @@ from functools import partial
 from ...contracts.roles import Attack
 from . import ringlwe
 from .binlwe import chosen, differences, edges, ineffective, lost_noise
-from .binlwe.schemes import CCA, PLAIN, Scheme
+from .binlwe.schemes import CCA, PLAIN, Scheme, checking_sizes
 
 
 def _on(scheme: Scheme, prefix: str) -> dict[str, Attack]:
@@ -20,8 +20,7 @@ def _on(scheme: Scheme, prefix: str) -> dict[str, Attack]:
     return {f"{prefix}/{name}": partial(attack, scheme) for name, attack in attacks.items()}
 
 
-ATTACKS: dict[str, Attack] = {
-    **ringlwe.ATTACKS,
+_BINLWE: dict[str, Attack] = {
     **_on(PLAIN, "binlwe"),
     **_on(CCA, "binlwe-cca"),
     "binlwe/key-from-lost-noise": lost_noise.key_from_lost_noise,
@@ -33,3 +32,4 @@ ATTACKS: dict[str, Attack] = {
     "binlwe-cca/key-from-lost-offset": edges.key_from_lost_offset,
     "binlwe-cca/key-from-lost-comparison": edges.key_from_lost_comparison,
 }
+ATTACKS = ringlwe.ATTACKS | {name: checking_sizes(attack) for name, attack in _BINLWE.items()}

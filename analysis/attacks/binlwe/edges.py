@@ -81,7 +81,7 @@ def _key_from_acceptances(public: Variables, view: View, shift: int) -> bytes | 
 def _is_accepted(view: View, own: Honest, change: Coefficients) -> bool:
     c2 = reduced(polynomial(own.ciphertext["c2"]) + change)
     response = next(view.faulted({**own.ciphertext, "c2": c2}, only=[0]))
-    return response.outputs == {"decrypted": own.message}
+    return own.is_decrypted_in(response.outputs)
 
 
 def _solved(system: Inequalities, public: Variables) -> bytes | None:

@@ -40,7 +40,7 @@ def key_from_ineffective_faults(scheme: Scheme, public: Variables, view: View) -
     for own in islice(suitable, _ROUNDS):
         responses, quiet = view.faulted(own.ciphertext, only=quiet), list[int]()
         for response in responses:
-            if response.outputs == {"decrypted": own.message}:
+            if own.is_decrypted_in(response.outputs):
                 quiet.append(response.fault)
             elif response.fault < binlwe.DEGREE:
                 key[response.fault] = True

@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ....contracts.errors import InputError
+from ....contracts.roles import Attack, View
 from ...inputs.seeded import random_bytes
 from ...models import binlwe, binlwe_cca
 from ...models.binlwe import DEGREE, PACKED, Coefficients, binary, polynomial, reduced
@@ -30,6 +32,9 @@ class Honest:
     """The bits in c2."""
     noise: tuple[bytes, bytes, bytes]
     ciphertext: Variables
+
+    def is_decrypted_in(self, outputs: Variables | None) -> bool:
+        return outputs is not None and outputs["decrypted"] == self.message
 
     def noise_terms(self, positions: Coefficients) -> tuple[Floats, Floats]:
         """M and c, such that these coefficients of r1·e1 + sk·e2 + e3 are M·(r1, sk) + c."""
@@ -59,6 +64,21 @@ class Scheme:
         return (
             self.encrypt(public["a"], public["pk"], random_bytes(4 * PACKED, n)) for n in count()
         )
+
+
+def checking_sizes(attack: Attack) -> Attack:
+    """On another scheme an attack would fail, which could pass for that scheme's strength."""
+
+    def checked(public: Variables, view: View) -> bytes | None:
+        for name in ("a", "pk"):
+            if name in public and len(public[name]) != DEGREE:
+                raise InputError(
+                    f'"{name}" has {len(public[name]):,} bytes, and in Ring-BinLWE {DEGREE}. Choose'
+                    " the attack for this firmware's scheme."
+                )
+        return attack(public, view)
+
+    return checked
 
 
 def confirmed(public: Variables, key: bytes) -> bytes | None:
