@@ -45,6 +45,13 @@ def mount(ready: Prepared) -> Recovery | None:
     if not isinstance(result, bytes | bytearray | None):  # pyright: ignore[reportUnnecessaryIsInstance]
         raise InputError(f"[attack] python must return bytes or None, not {type(result).__name__}.")
     value = None if result is None else bytes(result)
+    if value is not None and table.secret is not None:
+        size = variables.variable(plan.image, "[attack] secret", table.secret).span.size
+        if len(value) != size:
+            raise InputError(
+                f'[attack] secret "{table.secret}" can never match: it has {size:,} bytes, and the'
+                f" attack's result {len(value):,}."
+            )
     if table.secret in plan.outputs.slices:
         public |= view.made.get(value, {})
         succeeded = value in view.made
@@ -76,7 +83,7 @@ class _View:
         if not len(self._faults):
             raise InputError("the attack needs faults, and the campaign has no [[faults]].")
         numbers = range(len(self._faults)) if only is None else only
-        if only and not 0 <= min(only) <= max(only) < len(self._faults):
+        if only is not None and not all(0 <= number < len(self._faults) for number in only):
             raise InputError(
                 f"the attack asks for a fault beyond the campaign's {len(self._faults):,}."
             )

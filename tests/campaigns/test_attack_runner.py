@@ -29,6 +29,10 @@ def peeks(public, view):
 def asks_nothing(public, view):
     return bytes(4)
 
+def asks_by_array(public, view):
+    import numpy
+    return bytes([len(list(view.faulted(only=numpy.zeros(3, int))))])
+
 def counts_clean(public, view):
     return bytes([len({view.clean()["shown"] for _ in range(5)})])
 
@@ -75,6 +79,10 @@ def test_a_random_fault_writes_another_value_in_each_query(tmp_path):
     assert recovery(tmp_path, "counts_faulted", faults=faults)["value"] == "05"
 
 
+def test_an_array_can_choose_the_faults(tmp_path):
+    assert recovery(tmp_path, "asks_by_array")["value"] == "03"
+
+
 def test_the_second_device_gets_the_faulty_outputs(tmp_path):
     keys = 'secret = "text"\nthen = { function = "seal", outputs = "sealed" }'
     assert recovery(tmp_path, "unseals", keys)["value"] == "11223344"
@@ -112,6 +120,7 @@ def test_assembly_selects_instructions_for_each_family(target, tmp_path):
         ("clean", 'fresh = "coins"\nchosen = "coins"', SKIP_CALL, 'fresh "coins" cannot be'),
         ("clean", 'fresh = "coin"', SKIP_CALL, 'Did you mean "coins"?'),
         ("clean", 'then = { function = "seel", outputs = "sealed" }', "", "[attack] then"),
+        ("clean", 'secret = "text[0:2]"', "", "it has 2 bytes, and the attack's result 4"),
         ("faulted", "", "", "the attack needs faults"),
         ("clean", "", f'{SKIP_CALL}\nonly_on = "avr"', "leaves no [[faults]] for stm32f071"),
         ("clean", "", f'{SKIP_CALL}\nassembly = "nop"', "selects no step"),
