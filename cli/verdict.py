@@ -137,11 +137,8 @@ def _print_acceptance(accepted: Acceptance) -> None:
     name, found = accepted.function, accepted.found
     if found:
         say(f"Accepted in {name}: {min(found, accepted.count):,} of {found:,}. {accepted.reason}")
-    if found < accepted.count:
-        say(
-            f"Stale acceptance: {name} has {counted(found, 'finding')}, not {accepted.count:,}.",
-            "yellow",
-        )
+    if stale := wording.stale(accepted):
+        say(stale, "yellow")
 
 
 def print_recovery(recovery: Recovery) -> None:

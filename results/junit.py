@@ -27,8 +27,8 @@ def _suite(summary: Summary) -> Element:
     name = printable(summary.campaign)
     suite = Element("testsuite", name=name)
     verdict = SubElement(suite, "testcase", classname=name, name="expectations")
-    if summary.broken:
-        SubElement(verdict, "failure", message=printable("; ".join(summary.broken)))
+    if failures := wording.failures(summary):
+        SubElement(verdict, "failure", message=printable("; ".join(failures)))
     SubElement(verdict, "system-out").text = wording.coverage(summary)
     for entry in wording.entries(summary):
         place = f"{entry.source}:{entry.line}" if entry.source else hex(entry.address)

@@ -14,7 +14,7 @@ _RULES = {
     "exploitable": "A fault here is exploitable",
     "corrupted": "A fault here corrupts an output",
     "leak": "The time or the power of this line depends on a secret",
-    "expectation": "An expectation of the campaign is broken",
+    "expectation": "The campaign fails as a whole, or an expectation of it is broken",
 }
 
 
@@ -53,11 +53,11 @@ def _results(summary: Summary) -> Iterator[dict[str, object]]:
             if entry.accepted
             else [],
         }
-    for expectation in summary.broken:
+    for failure in wording.failures(summary):
         artifact = {"artifactLocation": {"uri": quote(summary.firmware)}}
         yield {
             "ruleId": "expectation",
             "level": "error",
-            "message": _message(f"{summary.campaign}: {expectation}"),
+            "message": _message(f"{summary.campaign}: {failure}"),
             "locations": [{"physicalLocation": artifact}],
         }

@@ -70,6 +70,29 @@ def _of_leaks(summary: Summary, tvla: Tvla, leaks: Sequence[Leak]) -> Entry:
     return Entry("leak", *place, printable(headline), details, _fails(summary, grave=True))
 
 
+def failures(summary: Summary) -> list[str]:
+    """Those of the campaign as a whole, which have no source line."""
+    return summary.broken if summary.expectations else _alarms(summary)
+
+
+def _alarms(summary: Summary) -> list[str]:
+    alarms: list[str] = []
+    if fired := "; ".join(summary.broken_with_no_fault):
+        alarms.append(f"broken with no fault, by {fired}")
+    if summary.recovery and summary.recovery.value:
+        alarms.append("the attack recovered the secret")
+    if summary.stages and summary.stages.undecided:
+        alarms.append(f"{summary.stages.undecided:,} undecided, and not known to be safe")
+    return alarms
+
+
+def stale(accepted: Acceptance) -> str | None:
+    if accepted.found >= accepted.count:
+        return None
+    findings = f"{accepted.found:,} finding{'s' * (accepted.found != 1)}"
+    return f"Stale acceptance: {accepted.function} has {findings}, not {accepted.count:,}."
+
+
 def _fails(summary: Summary, *, grave: bool) -> bool:
     return bool(summary.broken) or (grave and not summary.expectations)
 
@@ -100,13 +123,14 @@ def leak_detail(leak: Leak) -> str:
 
 
 def coverage(summary: Summary) -> str:
-    parts: list[str] = []
+    parts = [f"Found: {alarm}." for alarm in _alarms(summary)]
     if possible := summary.coverage.possible:
         parts.append(f"{summary.faults:,} of {possible:,} possible faults were tried.")
     if summary.stages:
         parts.append(stages(summary.stages))
     if tvla := summary.tvla:
         parts += [f"The {tvla.kind} test took {tvla.traces:,} traces.", *tvla.notes]
+    parts += filter(None, map(stale, summary.accepted))
     return printable(" ".join([*parts, *summary.notes]))
 
 

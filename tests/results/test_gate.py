@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support import oracles
 from tests.support.campaigns import SKIP, campaign_for, command, edited_case, read_summary
 
 
@@ -75,6 +76,35 @@ def test_passing_gate_reports_no_failure(tmp_path, capsys):
         capsys, tmp_path, edited_case(tmp_path, "pin-stm32f071", append=gate(7))
     )
     assert junit.get("failures") == "0" and {result["level"] for result in results} == {"note"}
+
+
+def test_reports_name_a_stale_acceptance(tmp_path, capsys):
+    reports(capsys, tmp_path, edited_case(tmp_path, "pin-stm32f071", append=gate(8)))
+    for name in ("junit.xml", "found.sarif"):
+        assert "same has 7 findings, not 8" in (tmp_path / "new" / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("operation", "variable", "more", "message"),
+    [
+        ("decrypt", "coins", "", "broken with no fault"),
+        ("keygen", "r1[0:8]", "budget = 1", "1 undecided"),
+        (
+            "keygen",
+            "r1",
+            '[attack]\nname = "binlwe/key-from-lost-noise"\npublic = "a"',
+            "the attack recovered",
+        ),
+    ],
+)
+def test_finding_with_no_line_fails_the_reports(
+    operation, variable, more, message, tmp_path, capsys
+):
+    faults = [oracles.strike(variable, "poly_multiply")]
+    campaign = oracles.campaign(tmp_path, "plain", operation, faults, more=more)
+    junit, results = reports(capsys, tmp_path, campaign)
+    assert message in junit.find(".//testcase[@name='expectations']/failure").get("message")
+    assert message in results[-1]["message"]["text"] and results[-1]["level"] == "error"
 
 
 def test_odd_file_name_stays_text(tmp_path, capsys):
