@@ -107,6 +107,13 @@ def test_twins_get_only_ciphertexts_that_both_decrypt():
     assert 1 <= failing_at_first <= 12
 
 
+@pytest.mark.parametrize("operation", ["keygen", "encrypt", "decrypt"])
+def test_each_gate_strikes_variables_inside_its_transform(operation):
+    [file] = find(f"ringlwe/c-256/gate/{operation}")
+    points = [point for each in file.campaign.faults for point in each.at or ()]
+    assert any(point.endswith("butterflies") for point in points)
+
+
 def test_part_of_the_gate_fails(tmp_path, capsys):
     options = "--every", 64, "--jobs", 1, "--out", tmp_path
     assert command(capsys, "run", "ringlwe/neon-256/gate/keygen", *options).status == 1
