@@ -123,7 +123,8 @@ def leak_detail(leak: Leak) -> str:
 
 
 def coverage(summary: Summary) -> str:
-    parts = [f"Found: {alarm}." for alarm in _alarms(summary)]
+    said = " ".join(failures(summary))
+    parts = [f"Found: {alarm}." for alarm in _alarms(summary) if alarm not in said]
     if possible := summary.coverage.possible:
         parts.append(f"{summary.faults:,} of {possible:,} possible faults were tried.")
     if summary.stages:

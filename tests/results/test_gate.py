@@ -107,6 +107,15 @@ def test_finding_with_no_line_fails_the_reports(
     assert message in results[-1]["message"]["text"] and results[-1]["level"] == "error"
 
 
+def test_reports_name_it_too_where_it_breaks_no_expectation(tmp_path, capsys):
+    faults, more = [oracles.strike("coins", "decrypt")], "[expect]\ncrash = 0"
+    junit, _ = reports(
+        capsys, tmp_path, oracles.campaign(tmp_path, "plain", "decrypt", faults, more=more)
+    )
+    assert junit.get("failures") == "0"
+    assert "Found: broken with no fault" in junit.findtext(".//system-out")
+
+
 def test_odd_file_name_stays_text(tmp_path, capsys):
     source = '#line 1 "<a>&[b](c) \\001.c"\nchar out; void entry(void) { out = 1; }'
     campaign = campaign_for(
