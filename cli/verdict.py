@@ -65,7 +65,8 @@ def _print_verdict(summary: Summary) -> None:
         if stages:
             say(f"Exploitable by the probes that stay quiet: {share}{basis}.", "bold")
     elif summary.recovery and summary.recovery.value:
-        say("Verdict: BROKEN. The attack recovered the secret.", "bold red")
+        what = "recovered the secret" if summary.recovery.secret else "gave an unchecked result"
+        say(f"Verdict: BROKEN. The attack {what}.", "bold red")
     elif not summary.coverage.possible:
         say("Verdict: none. The attack failed, and the campaign has no faults.", "bold yellow")
     elif summary.findings_are == "corrupted":
@@ -142,11 +143,8 @@ def _print_acceptance(accepted: Acceptance) -> None:
     name, found = accepted.function, accepted.found
     if found:
         say(f"Accepted in {name}: {min(found, accepted.count):,} of {found:,}. {accepted.reason}")
-    if found < accepted.count:
-        say(
-            f"Stale acceptance: {name} has {counted(found, 'finding')}, not {accepted.count:,}.",
-            "yellow",
-        )
+    if stale := wording.stale(accepted):
+        say(stale, "yellow")
 
 
 def print_recovery(recovery: Recovery) -> None:

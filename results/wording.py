@@ -70,6 +70,30 @@ def _of_leaks(summary: Summary, tvla: Tvla, leaks: Sequence[Leak]) -> Entry:
     return Entry("leak", *place, printable(headline), details, _fails(summary, grave=True))
 
 
+def failures(summary: Summary) -> list[str]:
+    """Those of the campaign as a whole, which have no source line."""
+    return summary.broken if summary.expectations else _alarms(summary)
+
+
+def _alarms(summary: Summary) -> list[str]:
+    alarms: list[str] = []
+    if fired := "; ".join(summary.broken_with_no_fault):
+        alarms.append(f"broken with no fault, by {fired}")
+    if summary.recovery and summary.recovery.value:
+        what = "recovered the secret" if summary.recovery.secret else "gave an unchecked result"
+        alarms.append(f"the attack {what}")
+    if summary.stages and summary.stages.undecided:
+        alarms.append(f"{summary.stages.undecided:,} undecided, and not known to be safe")
+    return alarms
+
+
+def stale(accepted: Acceptance) -> str | None:
+    if accepted.found >= accepted.count:
+        return None
+    findings = f"{accepted.found:,} finding{'s' * (accepted.found != 1)}"
+    return f"Stale acceptance: {accepted.function} has {findings}, not {accepted.count:,}."
+
+
 def _fails(summary: Summary, *, grave: bool) -> bool:
     return bool(summary.broken) or (grave and not summary.expectations)
 
@@ -100,7 +124,8 @@ def leak_detail(leak: Leak) -> str:
 
 
 def coverage(summary: Summary) -> str:
-    parts: list[str] = []
+    said = " ".join(failures(summary))
+    parts = [f"Found: {alarm}." for alarm in _alarms(summary) if alarm not in said]
     if possible := summary.coverage.possible:
         parts.append(f"{summary.faults:,} of {possible:,} possible faults were tried.")
     if summary.stages:
@@ -108,6 +133,7 @@ def coverage(summary: Summary) -> str:
     if tvla := summary.tvla:
         parts += [f"The {tvla.kind} test took {tvla.traces:,} traces.", *tvla.notes]
     parts += [f"They are from a {summary.origin} bench."] * bool(summary.bench)
+    parts += filter(None, map(stale, summary.accepted))
     return printable(" ".join([*parts, *summary.notes]))
 
 

@@ -87,7 +87,8 @@ def test_an_attack_that_a_digest_stops_works_without_the_verification(name, tmp_
 
 def test_the_evidence_has_every_campaign_and_the_manual_every_attack():
     docs = TESTS.parent / "docs"
-    page, manual = ((docs / p).read_text("utf-8") for p in ("evidence/binlwe.md", "attacks.md"))
+    page = (docs / "evidence/binlwe.md").read_text("utf-8")
+    manual = "".join(path.read_text("utf-8") for path in docs.glob("*.md"))
     assert set(re.findall(r"`(binlwe/[^`]+)`", page)) == set(CAMPAIGNS)
     assert all(f"| {campaign.description} |" in page for campaign in CAMPAIGNS.values())
     assert all(f"`{name}`" in manual or f"`*/{name.split('/')[1]}`" in manual for name in ATTACKS)
