@@ -29,3 +29,8 @@ def test_installed_command_recovers_a_key(way, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert 'recovered "sk" in 257 runs' in result.stdout
+    (installed,) = tmp_path.glob("venv/lib/*/site-packages/faultlab")
+    folders = [path.name for path in installed.iterdir()]
+    listing = subprocess.check_output(["git", "ls-files", *folders], cwd=ROOT, text=True).split()
+    shipped = [name for name in listing if not name.startswith("emulator/core/")]
+    assert [name for name in shipped if not (installed / name).exists()] == []

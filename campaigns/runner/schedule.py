@@ -40,6 +40,7 @@ def schedule(
     # A group keeps its layout however many campaigns it has.
     single = len(wanted) == 1 and (Path(wanted[0]).is_file() or wanted[0] in builtin_names())
     for file in files:
-        gc.collect()
         run = prepare(file, options)
         yield run, run.default_folder if out is None else out if single else out / file.name
+        del run
+        gc.collect()

@@ -92,7 +92,7 @@ def test_an_attack_needs_no_faults(tmp_path, capsys):
     path = campaign(tmp_path, "clean", 'secret = "text"', faults="")
     finished = command(capsys, "run", path, "--out", "out")
     assert finished.status == 0 and "The attack failed" in finished.out
-    assert command(capsys, "export", "out", "--csv", "rows.csv").status == 0
+    assert "has no rows" in command(capsys, "export", "out", "--csv", "rows.csv").err
     assert rows_of(path) == []
 
 

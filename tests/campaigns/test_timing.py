@@ -123,7 +123,6 @@ def test_plain_decryption_fails_at_the_line_that_branches_on_the_key(capsys, tmp
     assert (result["ruleId"], result["level"]) == ("leak", "error")
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": finding["line"]}
     assert f"multiply_branching.c:{finding['line']}" in (tmp_path / "found.xml").read_text()
-    assert "has no rows" in command(capsys, "export", "out", "--csv", "rows.csv").err
     assert (tmp_path / "out/timing.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -93,7 +93,7 @@ def test_reports_name_a_stale_acceptance(tmp_path, capsys):
             "keygen",
             "r1",
             '[attack]\nname = "binlwe/key-from-lost-noise"\npublic = "a"',
-            "the attack recovered",
+            "the attack gave an unchecked result",
         ),
     ],
 )
