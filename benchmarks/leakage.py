@@ -34,7 +34,7 @@ def numpy_rate() -> float:
 
 
 def measure(target: str, noise: int, scratch: Path) -> bool:
-    """Only the traces with no noise have a goal, as noise is numpy's own work."""
+    """Only the traces with no noise, which is the default, have a goal."""
     name = f"decrypt-{target}"
     shutil.copy(CASES / f"{name}.elf", scratch)
     text = (CASES / f"{name}.toml").read_text(encoding="utf-8").partition("[[faults]]")[0]

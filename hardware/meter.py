@@ -37,7 +37,7 @@ class BenchMeter:
         return schedule.cycles[first : end + 1], max(map(schedule.spread, (first, end)))
 
     def measure(self, stimuli: Iterable[Stimulus], window: range) -> Iterator[Measurement]:
-        """`window` is in cycles after the trigger, and may be empty. What an earlier session has
+        """`window` is in cycles after the trigger, and may be empty. What an earlier command has
         measured for the first stimuli is read back."""
         record = np.dtype([("cycles", "<u8"), ("power", "<u2", (len(window),))])
         path, left = self._folder / f"measured-{window.start}-{window.stop}.bin", iter(stimuli)
