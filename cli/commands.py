@@ -1,6 +1,5 @@
-"""The subcommands and their arguments."""
+"""The subcommands and their arguments. Each imports what it needs, so that it starts quickly."""
 
-import importlib.metadata
 import json
 import shlex
 import sys
@@ -11,31 +10,11 @@ from typing import Annotated
 
 import typer
 
-from .. import targets
-from ..campaigns.bench import session
-from ..campaigns.bench.choice import Choice
-from ..campaigns.bench.replay import Replayer
-from ..campaigns.format.reader import builtin_names, find
-from ..campaigns.format.schema import Campaign
-from ..campaigns.format.values import MOST_SEED
-from ..campaigns.runner.costs import costs
-from ..campaigns.runner.faults.fault_list import MOST_FAULTS
-from ..campaigns.runner.options import Options
-from ..campaigns.runner.schedule import schedule
-from ..campaigns.starter.write import write_starter
 from ..contracts.errors import InputError
-from ..firmware.build import SOURCES
-from ..results.export import write_csv
-from ..results.junit import write_junit
-from ..results.sarif import write_sarif
-from ..results.store import Store
-from ..results.summary import Summary
-from . import terminal, trace_files
-from .bench import print_calibration, print_replay
-from .costs import print_json, print_table
-from .verdict import print_summary
+from . import trace_files
 
 _EXPECTATION_BROKEN, _INTERRUPTED = 1, 130
+_MOST_NUMBER = 2**63 - 1
 
 _BENCH = typer.Option(metavar="chipwhisperer|virtual", help="The bench to glitch on.")
 _BenchFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The bench's settings.")]
@@ -49,6 +28,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        import importlib.metadata
+
         print("faultlab", importlib.metadata.version("faultlab"))
         raise typer.Exit
 
@@ -114,12 +95,24 @@ def run(
 
     Exit status: 0 every expectation met, 1 one broken, 2 bad input, 3 an internal error.
     """
+    from ..campaigns.runner.options import Options
+    from ..campaigns.runner.schedule import schedule
+    from ..results.junit import write_junit
+    from ..results.sarif import write_sarif
+    from ..results.summary import Summary
+    from . import terminal
+    from .verdict import print_summary
+
     summaries: list[Summary] = []
     if bench is None and (bench_file or calibration):
         raise InputError("--bench-file and --calibration need --bench.")
     if bench and scheduler:
         raise InputError("a bench takes one run at a time, so --bench takes no --scheduler.")
-    choice = None if bench is None else Choice.of(bench, bench_file, calibration)
+    choice = None
+    if bench is not None:
+        from ..campaigns.bench.choice import Choice
+
+        choice = Choice.of(bench, bench_file, calibration)
     with _interruptible():
         for prepared, folder in schedule(
             campaigns,
@@ -149,6 +142,10 @@ def calibrate(
     ),
 ) -> None:
     """Find the glitch that skips an instruction, and measure the board's timing."""
+    from ..campaigns.bench import session
+    from ..campaigns.bench.choice import Choice
+    from .bench import print_calibration
+
     choice = Choice.of(bench, bench_file)
     with _interruptible():
         print_calibration(session.calibrate(choice, choice.board(target), out), out)
@@ -163,7 +160,7 @@ def replay(
     fault: Annotated[
         list[int] | None,
         typer.Option(
-            metavar="N", min=0, max=MOST_FAULTS, help="A finding by its number. It can repeat."
+            metavar="N", min=0, max=_MOST_NUMBER, help="A finding by its number. It can repeat."
         ),
     ] = None,
     most: Annotated[
@@ -176,6 +173,11 @@ def replay(
     ] = None,
 ) -> None:
     """Search a bench for a run's findings, and report how often each reproduces."""
+    from ..campaigns.bench.choice import Choice
+    from ..campaigns.bench.replay import Replayer
+    from . import terminal
+    from .bench import print_replay
+
     with _interruptible():
         replayer = Replayer(folder, Choice.of(bench, bench_file, calibration), most, fault or ())
         with terminal.progress(replayer.name, {"findings": len(replayer)}) as progress:
@@ -189,6 +191,9 @@ def export(
     csv: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
 ) -> None:
     """Write a run's results as CSV, with a row for each fault."""
+    from ..results.export import write_csv
+    from ..results.store import Store
+
     write_csv(Store.open(folder), csv)
 
 
@@ -206,6 +211,9 @@ def init(
     ] = None,
 ) -> None:
     """Write a first campaign for a firmware, sampled to finish in about a minute."""
+    from ..campaigns.starter.write import write_starter
+    from . import terminal
+
     path = out or Path(f"{firmware.stem}.toml")
     if problem := write_starter(firmware, path, target, function):
         raise InputError(f"{path} is written, but it needs your help: {problem}")
@@ -217,23 +225,33 @@ def cycles(
     firmware: Annotated[str, typer.Argument(help="A built-in firmware, such as binlwe-resilient.")],
     target: Annotated[str, typer.Option(help="A built-in chip, or a chip file.")] = "stm32f071",
     seed: Annotated[
-        int, typer.Option(metavar="S", min=0, max=MOST_SEED, help="Of the inputs.")
+        int, typer.Option(metavar="S", min=0, max=_MOST_NUMBER, help="Of the inputs.")
     ] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure the cycles, stack, RAM and flash of each operation."""
+    from ..campaigns.runner.costs import costs
+    from .costs import print_json, print_table
+
     (print_json if as_json else print_table)(costs(firmware, target, seed))
 
 
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a campaign file, for editors."""
+    from ..campaigns.format.schema import Campaign
+
     print(json.dumps(Campaign.model_json_schema(), indent=2))
 
 
 @app.command("list")
 def list_builtins() -> None:
     """List the targets and the built-in campaigns."""
+    from .. import targets
+    from ..campaigns.format.reader import builtin_names, find
+    from ..firmware.build import SOURCES
+    from . import terminal
+
     chips = {
         chip.name: f"{chip.description}: {chip.core}, {chip.flash.size // 1024} KiB of flash,"
         f" {sum(ram.size for ram in chip.ram) // 1024} KiB of RAM"

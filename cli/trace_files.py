@@ -3,21 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import typer
 
-from ..campaigns.format.values import plain_hex
-from ..campaigns.runner.leakage.files import assess_file, attack_file, narrowed
-from ..campaigns.runner.leakage.study import Studied
 from ..contracts.errors import InputError
-from ..contracts.leakage import TraceSet
-from ..results.store import require_empty, write_file_results
-from ..results.summary import FileSummary
-from ..results.traces import read_traces
-from . import terminal
-from .leakage import print_cpa, print_tvla
-from .verdict import print_recovery
+
+if TYPE_CHECKING:
+    from ..campaigns.runner.leakage.study import Studied
+    from ..contracts.leakage import TraceSet
 
 _NARROWED = "Only samples {0:,} to {1:,} were used. Sample 0 here is sample {0:,} of the file."
 
@@ -43,6 +37,8 @@ def tvla(
     gate: Annotated[bool, typer.Option("--gate", help="A leak gives exit status 1.")] = False,
 ) -> None:
     """Test a trace file for leakage."""
+    from ..campaigns.runner.leakage.files import assess_file
+
     studied = _study(file, out, samples, partial(assess_file, order=order, reach=reach))
     raise typer.Exit(int(gate and studied.tvla is not None and studied.tvla.leaks))
 
@@ -57,11 +53,15 @@ def cpa(
     samples: _Samples = None,
 ) -> None:
     """Recover a key from a trace file, by correlation."""
+    from ..campaigns.runner.leakage.files import attack_file
+
     values = dict(map(_named_bytes, public or ()))
     _study(file, out, samples, partial(attack_file, name=attack, public=values))
 
 
 def _named_bytes(text: str) -> tuple[str, bytes]:
+    from ..campaigns.format.values import plain_hex
+
     name, _, value = text.partition("=")
     try:
         return name, bytes.fromhex(plain_hex(value))
@@ -73,8 +73,16 @@ def _study(
     file: Path,
     out: Path | None,
     samples: tuple[int, int] | None,
-    work: Callable[[Path, TraceSet], Studied],
-) -> Studied:
+    work: "Callable[[Path, TraceSet], Studied]",
+) -> "Studied":
+    from ..campaigns.runner.leakage.files import narrowed
+    from ..results.store import require_empty, write_file_results
+    from ..results.summary import FileSummary
+    from ..results.traces import read_traces
+    from . import terminal
+    from .leakage import print_cpa, print_tvla
+    from .verdict import print_recovery
+
     if out:
         require_empty(out)
     traces = read_traces(file)

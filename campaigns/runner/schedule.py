@@ -4,13 +4,15 @@ import gc
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...contracts.errors import InputError
-from ..bench.choice import Choice
-from ..bench.run import BenchRun
 from ..format.reader import builtin_names, find
 from .options import Options
 from .run import Run
+
+if TYPE_CHECKING:
+    from ..bench.choice import Choice
 
 
 def schedule(
@@ -18,7 +20,7 @@ def schedule(
     out: Path | None,
     options: Options,
     elf: Path | None = None,
-    bench: Choice | None = None,
+    bench: "Choice | None" = None,
 ) -> Iterator[tuple[Run, Path]]:
     """Bad input in any campaign shows before the first one runs. `elf` replaces their firmware."""
     files = [file for each in wanted for file in find(each)]
@@ -31,7 +33,11 @@ def schedule(
         )
     if options.traces and len(files) > 1:
         raise InputError("--traces takes one campaign at a time.")
-    prepare = partial(BenchRun, choice=bench) if bench else Run
+    prepare = Run
+    if bench:
+        from ..bench.run import BenchRun  # It is slow to import.
+
+        prepare = partial(BenchRun, choice=bench)
     # A prepared run can hold a gigabyte of recordings, in cycles that only the collector frees.
     # So the later ones are prepared twice, and only one is kept at a time.
     for file in files[1:]:

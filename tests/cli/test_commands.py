@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from faultlab import targets
@@ -56,3 +59,13 @@ def test_a_group_of_built_in_campaigns_gets_folders_by_name(tmp_path, monkeypatc
 def test_an_uncaught_exception_gives_status_3(monkeypatch, capsys):
     monkeypatch.setattr(run, "make_table", None)
     assert command(capsys, "run", PIN).status == 3
+
+
+def test_a_run_on_an_emulator_imports_no_bench_report_or_plot():
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    program += "; from faultlab.cli.main import main; main()"
+    arguments = [sys.executable, "-c", program, "run", CASES / "pin-stm32f303.toml"]
+    imported = set(subprocess.check_output(arguments, text=True).splitlines()[-1].split())
+    ours = {f"faultlab.{name}" for name in ("hardware", "campaigns.bench", "results.report")}
+    assert "faultlab.emulator" in imported
+    assert not imported & {*ours, "jinja2", "matplotlib", "scipy", "distributed"}
