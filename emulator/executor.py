@@ -67,17 +67,17 @@ class Emulator:
         return self.golden(stimuli).runs["cycles"][0].astype(np.int64)
 
     def watch(self, stimulus: Stimulus, secret: Sequence[Span] = ()) -> Watched:
-        watched = self._engine.watch(self._start(stimulus), self._clean_budget, secret)
+        watched = self._engine.watch(self.start(stimulus), self._clean_budget, secret)
         self._require_proper_end(stimulus, watched.run)
         return watched
 
     def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces:
-        traces = self._engine.power(list(map(self._start, stimuli)), self._clean_budget, probe)
+        traces = self._engine.power(list(map(self.start, stimuli)), self._clean_budget, probe)
         for row in np.flatnonzero(traces.runs["end"] > End.HANG):
             self._prepare(stimuli[int(row)])  # It tells the crash with its true step.
         return traces
 
-    def _start(self, stimulus: Stimulus) -> Start:
+    def start(self, stimulus: Stimulus) -> Start:
         job = self._job
         ram = Ram(job.chip, self._after_setup(replace(stimulus, inputs=(), tape=0)))
         return call_start(job, stimulus, ram, len(job.setup))
@@ -87,7 +87,7 @@ class Emulator:
             raise CleanRunError(self._job.entry.name, stimulus.start, run)
 
     def _prepare(self, stimulus: Stimulus) -> tuple[Start, Call]:
-        start = self._start(stimulus)
+        start = self.start(stimulus)
         call = self._engine.call(start, self._clean_budget)
         self._require_proper_end(stimulus, call.clean.run)
         return start, call

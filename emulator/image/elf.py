@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -34,6 +34,7 @@ _NOT_CLEARED = ("noinit", "no_init", "uninit", "heap", "stack")
 @dataclass(frozen=True)
 class Image:
     name: str
+    contents: bytes = field(repr=False)
     sha256: str
     chip: Chip
     flash: bytes
@@ -156,6 +157,7 @@ def _parse(name: str, contents: bytes, target: Target) -> Image:
     digest = hashlib.sha256(contents).hexdigest()
     return Image(
         name,
+        contents,
         digest,
         chip,
         bytes(flash),

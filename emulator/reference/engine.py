@@ -47,7 +47,12 @@ def _windows(chip: Chip) -> list[Span]:
 
 
 def request(
-    job: Job, start: Start, budget: int, faults: Faults = _NO_FAULTS, watched: bytes = b""
+    job: Job,
+    start: Start,
+    budget: int,
+    faults: Faults = _NO_FAULTS,
+    watched: bytes = b"",
+    followed: Sequence[range] = (),
 ) -> bytes:
     chip = job.chip
     header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
@@ -65,6 +70,7 @@ def request(
         _sized(start.ram),
         _sized(faults.tobytes()),
         _sized(watched),
+        _words((times.start, len(times)) for times in followed),
     )
     return b"".join(parts)
 
@@ -99,9 +105,16 @@ class ReferenceEngine:
         outputs, landings = (np.uint8, (self.output_size,)), (LANDING, (faults.shape[1] - 1,))
         return np.dtype([("run", RUN), ("outputs", outputs), ("landings", landings)])
 
-    def ask(self, start: Start, budget: int, faults: Faults, watched: bytes = b"") -> bytes:
+    def ask(
+        self,
+        start: Start,
+        budget: int,
+        faults: Faults,
+        watched: bytes = b"",
+        followed: Sequence[range] = (),
+    ) -> bytes:
         """One run of the helper."""
-        question = request(self._job, start, budget, faults, watched)
+        question = request(self._job, start, budget, faults, watched, followed)
         result = subprocess.run([self._helper], input=question, capture_output=True)
         if result.returncode:
             done = len(result.stdout) // self.row(faults).itemsize

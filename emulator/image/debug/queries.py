@@ -1,6 +1,6 @@
 """The questions that the rest of faultlab asks, and their answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -96,6 +96,23 @@ class Debug:
         with self._program.reading():
             instance = self._index.innermost(address)
             return instance.name or None if instance else None
+
+    def nesting(self, address: int) -> list[tuple[str, int | None]]:
+        """The functions that the innermost is inlined into, outwards, and each call's line."""
+        with self._program.reading():
+            instance, found = self._index.innermost(address), list[tuple[str, int | None]]()
+            while instance and instance.caller:
+                found.append((instance.caller.name, number(instance.die, "DW_AT_call_line")))
+                instance = instance.caller
+            return found
+
+    def producer(self) -> str | None:
+        """The compiler of the first unit that is not assembly, with its flags."""
+        with self._program.reading():
+            units = self._program.dwarf.iter_CUs() if self._program.dwarf else ()
+            found = (unit.get_top_DIE().attributes.get("DW_AT_producer") for unit in units)
+            names: Iterator[str] = (each.value.decode(errors="replace") for each in found if each)
+            return next((name for name in names if not name.startswith("GNU AS")), None)
 
     def signature(self, entry: int) -> Signature | None:
         """Of the function or clone that begins at `entry`. One in assembly has none."""

@@ -14,6 +14,9 @@ void core_set_register(unsigned number, uint32_t value);
 uint8_t core_byte(uint32_t address);
 void core_set_byte(uint32_t address, uint8_t value);
 
+/* The bytes of a region of true RAM, from this address on. */
+const uint8_t *core_ram(uint32_t address);
+
 typedef struct Snapshot Snapshot;
 Snapshot *core_new_snapshot(void);
 void core_save(Snapshot *snapshot);

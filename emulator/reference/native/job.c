@@ -56,4 +56,5 @@ void job_read(void) {
     READ(job.ram);
     READ(job.strikes);
     READ(job.watched);
+    READ(job.followed);
 }

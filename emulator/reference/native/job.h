@@ -88,6 +88,7 @@ typedef struct {
     LIST(Stub) stubs;
     LIST(Strike) strikes;
     LIST(Watched) watched; /* sorted by address */
+    LIST(Span) followed;   /* ranges of step counts */
 } Job;
 
 extern Job job;

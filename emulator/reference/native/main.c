@@ -2,11 +2,13 @@
  *
  * It answers with a Run, the outputs and the landings for each fault. With no faults it answers with
  * the fault-free Run and its outputs, the RAM after it, and the address of each step. If it is to
- * watch the run, it answers with what each step shows, and nothing else. */
+ * watch the run, it answers with what each step shows, and nothing else. If it is to follow
+ * its one fault, that answer comes after the fault's. */
 #include <stdio.h>
 #include <string.h>
 
 #include "core.h"
+#include "follow.h"
 #include "strike.h"
 #include "watch.h"
 
@@ -90,8 +92,10 @@ int main(void) {
     pending = true;
     if (end == END_REACHED || end == END_LOOP) core_run(run.steps + TAIL, trace);
     traced = run.steps;
+    if (job.followed.count) follow_begin();
     if (job.strikes.count) sweep(start);
     else fwrite(trace, sizeof *trace, traced, stdout);
+    if (following) follow_end();
     require(fflush(stdout) == 0, "writing the answer");
     return 0;
 }

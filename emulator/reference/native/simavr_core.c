@@ -6,6 +6,7 @@
 
 #include "avr.h"
 #include "core.h"
+#include "follow.h"
 #include "strike.h"
 #include "watch.h"
 #include "xmega_aes.h"
@@ -70,6 +71,8 @@ uint8_t core_byte(uint32_t address) {
     return place(address) == &memory.data[R_SREG] ? core_register(SREG) : *place(address);
 }
 
+const uint8_t *core_ram(uint32_t address) { return place(address); }
+
 void core_set_byte(uint32_t address, uint8_t value) {
     if (place(address) == &memory.data[R_SREG]) core_set_register(SREG, value);
     else *place(address) = value;
@@ -110,6 +113,7 @@ static void count_step(uint32_t next, unsigned cycles) {
         watch_accesses();
         watch_step(cycles);
     }
+    if (following) follow_step();
     run.steps++;
     run.cycles += cycles;
     run.address = next & pc_mask;

@@ -1,6 +1,7 @@
 #include "strike.h"
 
 #include "core.h"
+#include "follow.h"
 
 /* `position` counts the struck bytes before this value. */
 static uint32_t struck(const Strike *strike, uint32_t value, uint32_t position) {
@@ -16,7 +17,7 @@ static void overwrite_byte(const Strike *strike, uint32_t address, uint32_t posi
     if (in_true_ram(address, 1)) core_set_byte(address, struck(strike, core_byte(address), position));
 }
 
-void strike_overwrite(const Strike *strike) {
+static void overwrite(const Strike *strike) {
     uint32_t start = strike->location;
     if (strike->space == IN_REGISTER || strike->space == IN_RESULT) {
         for (uint32_t i = 0; i == 0 || i < strike->length; i++)
@@ -28,6 +29,11 @@ void strike_overwrite(const Strike *strike) {
         start += registers_value((Registers){strike->base, is_pair ? 2 : 1});
     }
     for (uint32_t i = 0; i < strike->length; i++) overwrite_byte(strike, start + i, i);
+}
+
+void strike_overwrite(const Strike *strike) {
+    overwrite(strike);
+    follow_strike();
 }
 
 /* RUNNING if a further step may begin. */
@@ -71,6 +77,7 @@ static End apply(const Strike *strike) {
     if (strike->space == IN_RESULT) strike_overwrite(strike);
     for (uint32_t i = 0; i < strike->length && strike->location + i < manner.stores; i++)
         overwrite_byte(strike, stored[strike->location + i], i);
+    follow_strike();
     return RUNNING;
 }
 

@@ -8,6 +8,7 @@
 
 #include "core.h"
 #include "cortex_a.h"
+#include "follow.h"
 #include "strike.h"
 #include "thumb.h"
 #include "watch.h"
@@ -124,6 +125,8 @@ static uint8_t *in_ram(uint32_t address) {
 
 uint8_t core_byte(uint32_t address) { return *in_ram(address); }
 
+const uint8_t *core_ram(uint32_t address) { return in_ram(address); }
+
 void core_set_byte(uint32_t address, uint8_t value) {
     ram_changed |= *in_ram(address) != value;
     written[address / PAGE] |= has_run;
@@ -166,6 +169,7 @@ static inline void count_step(uint32_t next, unsigned cycles) {
     if (trace) trace[run.steps] = run.address;
     if (IS_A9) cycles = 1;
     if (watching()) watch_step(cycles);
+    if (following) follow_step();
     run.steps++;
     run.cycles += cycles;
     go_to(next);

@@ -1,0 +1,72 @@
+#include "follow.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core.h"
+
+enum { BLOCK = 256 };
+
+typedef struct {
+    uint32_t time, location, value;
+    uint16_t in_register, struck;
+} Change;
+
+bool following;
+
+static uint32_t *path;
+static FILE *changes;
+static char *recorded;
+static size_t recorded_size;
+
+/* The job's start state serves as the last one that was recorded. */
+static void record(uint32_t time, bool struck) {
+    for (uint32_t number = 0; number < job.registers.count; number++) {
+        uint32_t value = core_register(number);
+        if (value == job.registers.items[number]) continue;
+        job.registers.items[number] = value;
+        fwrite(&(Change){time, number, value, true, struck}, sizeof(Change), 1, changes);
+    }
+    uint8_t *known = job.ram.items;
+    for (size_t i = 0; i < job.true_ram; known += job.regions.items[i++].size) {
+        Span region = job.regions.items[i];
+        const uint8_t *now = core_ram(region.address);
+        for (uint32_t first = 0; first < region.size; first += BLOCK) {
+            uint32_t end = region.size - first < BLOCK ? region.size : first + BLOCK;
+            if (!memcmp(known + first, now + first, end - first)) continue;
+            for (uint32_t at = first; at < end; at++) {
+                if (known[at] == now[at]) continue;
+                known[at] = now[at];
+                Change change = {time, region.address + at, now[at], false, struck};
+                fwrite(&change, sizeof change, 1, changes);
+            }
+        }
+    }
+}
+
+static void record_if_followed(uint32_t time, bool struck) {
+    EACH(times, job.followed) if (span_holds(*times, time, 1)) record(time, struck);
+}
+
+void follow_begin(void) {
+    path = allocate(sizeof *path * (job.budget + 1ull));
+    changes = open_memstream(&recorded, &recorded_size);
+    require(changes, "allocating memory");
+    following = true;
+}
+
+void follow_step(void) {
+    path[run.steps] = run.address;
+    record_if_followed(run.steps + 1, false);
+}
+
+void follow_strike(void) {
+    if (following) record_if_followed(run.steps, true);
+}
+
+void follow_end(void) {
+    record(UINT32_MAX, false);
+    require(fclose(changes) == 0, "allocating memory");
+    fwrite(path, sizeof *path, run.steps, stdout);
+    fwrite(recorded, 1, recorded_size, stdout);
+}
