@@ -16,6 +16,7 @@ from .seal import sealed, unsealed
 from .summary import FORMAT, FileSummary, Summary
 
 _MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
+SUBJECT = "subject.zip"
 _COUNTS = b"faultlab.counts"
 
 
@@ -67,7 +68,7 @@ class Store:
             if (folder / _MANIFEST).exists():
                 store = cls.open(folder)
                 store._require_same_run(manifest)
-            elif taken := [name for name in (_SUMMARY, _SHARDS) if (folder / name).exists()]:
+            elif taken := [n for n in (_SUMMARY, _SHARDS, SUBJECT) if (folder / n).exists()]:
                 raise InputError(f"{folder} has a {taken[0]} of its own. Choose another --out.")
             else:
                 store = cls(folder, manifest)
@@ -125,9 +126,9 @@ class Store:
                 f"{self.folder} has only {stored:,} of {self.manifest.faults:,} faults."
                 " Run the same command again to finish it."
             )
-        return map(self._read, self.manifest.shards())
+        return map(self.read, self.manifest.shards())
 
-    def _read(self, shard: range) -> pa.Table:
+    def read(self, shard: range) -> pa.Table:
         if (table := self.find(shard)) is None:
             raise InputError(
                 f"{self._path(shard)} is damaged. Run the same command again to mend it."
@@ -136,7 +137,16 @@ class Store:
 
     def owns(self, path: Path) -> bool:
         folder, path = self.folder.resolve(), path.resolve()
-        return path in (folder / _MANIFEST, folder / _SUMMARY) or path.parent == folder / _SHARDS
+        own = (folder / name for name in (_MANIFEST, _SUMMARY, SUBJECT))
+        return path in own or path.parent == folder / _SHARDS
+
+    def summary(self) -> Summary:
+        try:
+            return Summary.model_validate_json((self.folder / _SUMMARY).read_bytes())
+        except (FileNotFoundError, ValidationError) as error:
+            raise InputError(
+                f"{self.folder} has no sound {_SUMMARY}. Run the same command again to finish it."
+            ) from error
 
     def finish(self, summary: Summary) -> None:
         write_json(self.folder / _SUMMARY, summary)

@@ -57,6 +57,8 @@ class FaultedInstruction(BaseModel):
     text: str
     count: int
     first_step: int
+    first_fault: int
+    """The lowest number, for `faultlab explain`."""
     faults: list[str]
     """Each model that counts here, with what it strikes; or some, if there are many."""
 
@@ -118,6 +120,7 @@ class OnBench(BaseModel):
 class Summary(BaseModel):
     format: int = FORMAT
     campaign: str
+    description: str = ""
     target: str
     firmware: str
     function: str

@@ -38,12 +38,13 @@ class Tally:
         for row in shard.group_by("outcome").aggregate([("step", "count")]).to_pylist():
             self.outcomes[row["outcome"]] += row["step_count"]
         self.oracle.update(map(str, shard["oracle"].drop_null().to_pylist()))
-        found = shard.select([*_KEYS, "step", "outcome"]).filter(
+        found = shard.select([*_KEYS, "fault", "step", "outcome"]).filter(
             pc.field("outcome") == self.findings_are
         )
-        for row in (
-            found.group_by(_KEYS).aggregate([("step", "count"), ("step", "min")]).to_pylist()
-        ):
+        groups = found.group_by(_KEYS)
+        for row in groups.aggregate(
+            [("step", "count"), ("step", "min"), ("fault", "min")]
+        ).to_pylist():
             self._groups[row["function"], row["file"], row["line"]][row["address"]].append(row)
 
     def findings(
@@ -82,5 +83,6 @@ def _instruction(address: int, text: str, rows: list[dict[str, Any]]) -> Faulted
         text=text,
         count=sum(row["step_count"] for row in rows),
         first_step=min(row["step_min"] for row in rows),
+        first_fault=min(row["fault_min"] for row in rows),
         faults=sorted(set(map(_describe, rows)))[:_MOST_DESCRIBED],
     )

@@ -19,13 +19,16 @@ class Choice:
     settings: Settings
     calibration: Path | None
     """The folder of an earlier one."""
+    file: Path | None = None
+    """Of the settings."""
 
     @classmethod
     def of(cls, name: str, file: Path | None, calibration: Path | None = None) -> Self:
         if name not in ORIGINS:
             raise InputError(f'--bench "{name}" is unknown.{suggestion(name, ORIGINS)}')
         library()
-        return cls(name, Settings() if file is None else read_toml(file, Settings), calibration)
+        settings = Settings() if file is None else read_toml(file, Settings)
+        return cls(name, settings, calibration, file)
 
     @property
     def identity(self) -> str:

@@ -21,6 +21,7 @@ from ..runner.judge import Judge
 from ..runner.options import Options
 from ..runner.run import Progress, Run, digest
 from ..runner.sources import Sources
+from ..runner.subject import command_of, nearby
 from .choice import Choice
 from .expressible import expressible
 from .leakage import study_on_bench
@@ -40,6 +41,8 @@ class BenchRun(Run):
         board = choice.board(options.target, file.campaign.target)
         super().__init__(for_board(file, board), replace(options, target=board.name))
         self._choice, self._origin, plan = choice, ORIGINS[choice.name], self._ready.plan
+        self._command = [*command_of(file, options), "--bench", choice.name]
+        self._command += ["--bench-file", nearby(choice.file)] if choice.file else []
         self._program = program_of(plan, self._ready.engines.executor)
         try:
             faults, self._left_out = expressible(plan, self._program, options.every)

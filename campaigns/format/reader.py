@@ -1,7 +1,7 @@
 """Finds campaigns by path or built-in name, and reads them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -18,12 +18,17 @@ class CampaignFile:
     name: str
     path: Path
     campaign: Campaign
+    keys: Mapping[str, object] = field(default_factory=dict[str, object])
+    """As they were read, before anything was replaced."""
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.name in builtins() and builtins()[self.name][0] == self.path
 
     @property
     def source(self) -> dict[str, str]:
         """What `reopen` needs."""
-        built_in = self.name in builtins() and builtins()[self.name][0] == self.path
-        source = {"campaign": self.name if built_in else str(self.path.absolute())}
+        source = {"campaign": self.name if self.is_builtin else str(self.path.absolute())}
         if elf := self.campaign.firmware.elf:
             source["firmware"] = str(self.path.parent.absolute() / elf)
         return source
@@ -34,7 +39,8 @@ class CampaignFile:
 
 
 def _read(name: str, path: Path, more: Mapping[str, object]) -> CampaignFile:
-    return CampaignFile(name, path, validated(path, Campaign, {**more, **with_includes(path)}))
+    keys = {**more, **with_includes(path)}
+    return CampaignFile(name, path, validated(path, Campaign, keys), keys)
 
 
 def builtin_names() -> list[str]:

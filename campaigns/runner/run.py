@@ -25,6 +25,7 @@ from .faults.redundant import Redundant
 from .leakage.study import Studied
 from .options import Options
 from .prepare import Prepared, prepare
+from .subject import command_of, keep_subject
 from .summarise import summarise
 from .table import make_table
 
@@ -44,7 +45,7 @@ class Run:
         self.file, self._every, self._traces = file, options.every, options.traces
         if self._traces:
             _require_traces(file, self._traces)
-        self._scheduler = options.scheduler
+        self._scheduler, self._command = options.scheduler, command_of(file, options)
         self._cluster: Cluster | None = None
         self._running: tuple[range, Progress] | None = None
         self._findings_are: FindingsAre = (
@@ -88,6 +89,7 @@ class Run:
                 connected(self._scheduler) if self._scheduler else nullcontext() as client,
                 Store.claim(folder, self.manifest) as store,
             ):
+                keep_subject(store, self.file, self._ready.plan, self._command)
                 self._cluster = client and Cluster(client, self._ready, store.lacking())
                 summary = self._complete(store, progress)
                 store.finish(summary)

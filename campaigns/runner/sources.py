@@ -1,7 +1,12 @@
 """The text of source lines."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+
+CONTEXT = 2
+"""Lines to either side."""
 
 
 class Sources:
@@ -11,6 +16,16 @@ class Sources:
     def text(self, source: str, number: int) -> str | None:
         lines = self._lines(self._folder / source)
         return next((text.strip() for text in lines[number - 1 : number]), None)
+
+    def around(self, places: Iterable[tuple[str, int]]) -> dict[str, dict[int, str]]:
+        numbers = defaultdict[str, set[int]](set)
+        for source, number in places:
+            numbers[source].update(range(number - CONTEXT, number + CONTEXT + 1))
+        return {
+            source: {n: lines[n - 1].rstrip() for n in sorted(wanted) if 0 < n <= len(lines)}
+            for source, wanted in sorted(numbers.items())
+            if (lines := self._lines(self._folder / source))
+        }
 
 
 def _read_lines(path: Path) -> list[str]:

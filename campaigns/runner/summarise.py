@@ -35,6 +35,7 @@ def summarise(
     excused: dict[str, int] = {tally.findings_are: sum(min(a.count, a.found) for a in accepted)}
     return Summary(
         campaign=file.name,
+        description=file.campaign.description,
         target=plan.target,
         firmware=plan.image.name,
         function=plan.job.entry.name,

@@ -1,7 +1,7 @@
 """The values that are written before a call."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....analysis.inputs.seeded import own_seed, random_bytes
 from ....contracts.errors import InputError
@@ -28,6 +28,8 @@ class Inputs:
     """An input that is a constant of the firmware is written here, for all calls."""
     plugins: Plugins
     seed: int
+    made: dict[tuple[str, str], bytes] = field(default_factory=dict[tuple[str, str], bytes])
+    """What the user's Python has given, by place and name."""
 
     def resolve(self, place: str, tables: Mapping[str, InputTable]) -> tuple[Input, ...]:
         """Larger variables come first, so that a part can be given beside its whole."""
@@ -73,5 +75,7 @@ class Inputs:
                 raise InputError(
                     f'{place} "{name}": its maker must return bytes, not {type(data).__name__}.'
                 )
+            if table.python:
+                self.made[place, name] = bytes(data)
         check_length(place, target, len(data))
         return Contents(address, bytes(data))

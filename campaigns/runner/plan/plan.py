@@ -11,6 +11,7 @@ from ....contracts.errors import InputError
 from ....contracts.job import NO_REGISTERS, Contents, Job, Stimulus
 from ....contracts.roles import RETURN, Attack, Executor, Oracle
 from ....emulator.image.elf import Image
+from ....targets import Target
 from ...format.reader import CampaignFile
 from ...format.schema import Campaign
 from ...format.spelling import suggestion
@@ -27,7 +28,7 @@ from .stubs import Stubs, resolve_stubs
 @dataclass(frozen=True)
 class Plan:
     campaign: Campaign
-    target: str
+    chip: Target
     seed: int
     image: Image
     job: Job
@@ -40,6 +41,10 @@ class Plan:
     other_files: str
     """A hash of the chip and of the user's Python."""
     inputs: Inputs
+
+    @property
+    def target(self) -> str:
+        return self.chip.name
 
     @property
     def staged(self) -> StagedOracle | None:
@@ -67,7 +72,11 @@ def make_plan(file: CampaignFile, target: str | None, seed: int | None) -> Plan:
     """`target` and `seed` replace the campaign's own."""
     campaign, folder = file.campaign, file.path.parent
     chip = find_target(campaign.target, folder) if target is None else find_target(target, Path())
-    seed = campaign.seed if seed is None else seed
+    return plan_on(file, chip, campaign.seed if seed is None else seed)
+
+
+def plan_on(file: CampaignFile, chip: Target, seed: int) -> Plan:
+    campaign, folder = file.campaign, file.path.parent
     image, reserved = load_image(file, chip)
     flash, plugins = bytearray(image.flash), Plugins(folder)
     inputs = Inputs(image, flash, plugins, seed)
@@ -90,7 +99,7 @@ def make_plan(file: CampaignFile, target: str | None, seed: int | None) -> Plan:
     others = hashlib.sha256(repr((image.chip, len(flash), plugins.digests)).encode()).hexdigest()
     return Plan(
         campaign,
-        chip.name,
+        chip,
         seed,
         image,
         job,
