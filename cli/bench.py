@@ -1,40 +1,18 @@
 """What a bench has found, in words."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ..contracts.calibration import Calibration
 from ..results.calibration import MAP
 from ..results.replay import Replay, Replayed
-from ..results.summary import OnBench
-from .terminal import say
-
-
-def print_origin(origin: str) -> None:
-    if origin == "virtual":
-        say("This bench is virtual: its glitches and timing are invented, not measured.", "yellow")
-
-
-def print_bench(bench: OnBench) -> None:
-    say(f"Bench: {bench.scope} at {bench.clock:,} Hz, with {bench.cycles:,} cycles of trigger.")
-    if (glitches := bench.glitches) is None:
-        return
-    results = ", ".join(f"{count:,} {name}" for name, count in sorted(glitches.results.items()))
-    say(
-        f"Glitches ({glitches.kind}, width {glitches.width:.1f}%, offset {glitches.offset:.1f}%):"
-        f" {results}. Repeated for a missed trigger or a damaged frame: {glitches.spoilt:,}."
-    )
-    say(
-        f"Tries for each fault: {glitches.tries}. A glitch can fail, or land up to"
-        f" {glitches.spread} cycles from its step: a sample, not a proof.",
-        "yellow",
-    )
-    for faults in glitches.not_expressed:
-        say(f"Not expressed: {faults}.", "yellow")
+from ..results.verdict import origin
+from ..results.wording import place
+from .terminal import say, tell
 
 
 def print_calibration(calibration: Calibration, folder: Path) -> None:
     say(f"{calibration.origin.capitalize()} {calibration.scope} with {calibration.target}", "bold")
-    print_origin(calibration.origin)
+    tell(origin(calibration.origin))
     if best := calibration.best:
         say(
             f"Best {calibration.glitch} glitch: width {best.width:.1f}%, offset {best.offset:.1f}%."
@@ -53,7 +31,7 @@ def print_replay(replay: Replay, folder: Path) -> None:
         f"{replay.campaign}: replayed on a {replay.origin} {replay.scope} with {replay.target}",
         "bold",
     )
-    print_origin(replay.origin)
+    tell(origin(replay.origin))
     for finding in replay.findings:
         _print_replayed(finding)
     found = sum(finding.found_cycle is not None for finding in replay.findings)
@@ -66,12 +44,8 @@ def print_replay(replay: Replay, folder: Path) -> None:
 
 
 def _print_replayed(finding: Replayed) -> None:
-    place = (
-        f"{PurePosixPath(finding.file).name}:{finding.line}"
-        if finding.file
-        else hex(finding.address)
-    )
-    say(f"Fault {finding.fault}, {place} in {finding.function or 'no function'}", "cyan")
+    where = place(finding.function, finding.file, finding.line, finding.address)
+    say(f"Fault {finding.fault}, {where}", "cyan")
     say(
         f"  predicted: {finding.outcome} at cycle {finding.table_cycle:,}; with the drift,"
         f" {finding.predicted_cycle:,} ± {finding.window}"

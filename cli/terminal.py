@@ -1,21 +1,25 @@
 """Printing. Names from a user's files stay text: no markup, and no control characters."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
+from ..results.verdict import Statement
 from ..results.wording import printable
+
+_COLOURS = {"plain": "", "good": "green", "doubt": "yellow", "bad": "red"}
 
 
 def say(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def tell(statements: Iterable[Statement]) -> None:
+    for text, tone, strong in statements:
+        say(text, f"{'bold' * strong} {_COLOURS[tone]}".strip())
 
 
 def print_list(title: str, entries: Mapping[str, str]) -> None:

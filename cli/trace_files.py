@@ -79,8 +79,8 @@ def _study(
     from ..results.store import require_empty, write_file_results
     from ..results.summary import FileSummary
     from ..results.traces import read_traces
+    from ..results.verdict import leakage
     from . import terminal
-    from .leakage import print_cpa, print_tvla
     from .verdict import print_recovery
 
     if out:
@@ -94,10 +94,7 @@ def _study(
         file=file.name, recovery=studied.recovery, tvla=studied.tvla, cpa=studied.cpa
     )
     terminal.say(f"{file.name}: a trace file, which does not say how it was made", "bold")
-    if summary.tvla:
-        print_tvla(summary.tvla)
-    if summary.cpa:
-        print_cpa(summary.cpa)
+    terminal.tell(leakage(summary))
     if out:
         write_file_results(out, summary, studied.files)
         terminal.say(f"Results: {out}")

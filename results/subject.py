@@ -7,6 +7,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from pydantic import BaseModel
 
+from ..contracts.errors import InputError
 from .store import SUBJECT, Store, write_files
 
 _RECORD, _FIRMWARE = "record.json", "firmware.elf"
@@ -22,6 +23,8 @@ class Record(BaseModel):
     """The keys of a chip file."""
     sources: dict[str, dict[int, str]]
     """By file and number, the lines that have code and those around them."""
+    edited: list[str]
+    """The files among those that were newer than the firmware."""
 
 
 class Subject(NamedTuple):
@@ -35,6 +38,15 @@ def write_subject(store: Store, subject: Subject) -> None:
         archive.writestr(ZipInfo(_RECORD), subject.record.model_dump_json())
         archive.writestr(ZipInfo(_FIRMWARE), subject.firmware)
     write_files(store.folder, {SUBJECT: file.getvalue()})
+
+
+def read_subject(store: Store) -> Subject:
+    if (subject := find_subject(store)) is None:
+        raise InputError(
+            f"{store.folder / SUBJECT} is missing or damaged. Run the same command again, with the"
+            " same firmware, to mend it."
+        )
+    return subject
 
 
 def find_subject(store: Store) -> Subject | None:

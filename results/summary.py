@@ -73,6 +73,10 @@ class Finding(BaseModel):
     count: int
     instructions: list[FaultedInstruction]
 
+    @property
+    def first_fault(self) -> int:
+        return min(instruction.first_fault for instruction in self.instructions)
+
 
 class Acceptance(BaseModel):
     function: str

@@ -1,8 +1,8 @@
-"""Findings in words, for the files that other tools read."""
+"""Findings in words."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from .gate import acceptance_of
@@ -35,6 +35,15 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def place(function: str | None, file: str | None, line: int | None, address: int) -> str:
+    where = f"{PurePosixPath(file).name}:{line}" if file else hex(address)
+    return f"{where} in {function or 'no function'}"
+
+
 def entries(summary: Summary) -> Iterator[Entry]:
     for finding in summary.findings:
         yield _of_faults(summary, finding)
@@ -55,8 +64,8 @@ def _of_faults(summary: Summary, finding: Finding) -> Entry:
         for each in finding.instructions
     ]
     fails = not accepted and _fails(summary, grave=kind == "exploitable")
-    place = finding.function, _source_path(finding.file), finding.line, address
-    return Entry(kind, *place, printable(headline), details, fails, accepted)
+    where = finding.function, source_path(finding.file), finding.line, address
+    return Entry(kind, *where, printable(headline), details, fails, accepted)
 
 
 def _of_leaks(summary: Summary, tvla: Tvla, leaks: Sequence[Leak]) -> Entry:
@@ -66,8 +75,8 @@ def _of_leaks(summary: Summary, tvla: Tvla, leaks: Sequence[Leak]) -> Entry:
         f" {summary.origin} on {summary.target}"
     )
     details = [printable(f"{each.address:#x} {each.text}: {leak_detail(each)}") for each in leaks]
-    place = first.function, _source_path(first.file), first.line, first.address
-    return Entry("leak", *place, printable(headline), details, _fails(summary, grave=True))
+    where = first.function, source_path(first.file), first.line, first.address
+    return Entry("leak", *where, printable(headline), details, _fails(summary, grave=True))
 
 
 def failures(summary: Summary) -> list[str]:
@@ -90,7 +99,7 @@ def _alarms(summary: Summary) -> list[str]:
 def stale(accepted: Acceptance) -> str | None:
     if accepted.found >= accepted.count:
         return None
-    findings = f"{accepted.found:,} finding{'s' * (accepted.found != 1)}"
+    findings = counted(accepted.found, "finding")
     return f"Stale acceptance: {accepted.function} has {findings}, not {accepted.count:,}."
 
 
@@ -98,7 +107,7 @@ def _fails(summary: Summary, *, grave: bool) -> bool:
     return bool(summary.broken) or (grave and not summary.expectations)
 
 
-def _source_path(file: str | None) -> Path | None:
+def source_path(file: str | None) -> Path | None:
     """Relative to the working folder if it lies below that, as code hosts need it."""
     if file is None:
         return None
@@ -116,7 +125,7 @@ def leaks_by_line(leaks: Sequence[Leak]) -> list[list[Leak]]:
 def leak_detail(leak: Leak) -> str:
     if leak.kind == "power":
         partner = "" if leak.partner is None else f" with {leak.partner:#x}"
-        samples = f"{leak.count:,} sample{'s' * (leak.count != 1)}"
+        samples = counted(leak.count, "sample")
         what = f"|t| {leak.t:.1f} at order {leak.order}{partner}, {samples}"
     else:
         what = _LEAKS[leak.kind] + ("" if leak.seen else ", though no two runs differed here")

@@ -1,6 +1,6 @@
 """Keeps the firmware, the campaign and the source lines with a run's results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,32 @@ from .options import Options
 from .plan.plan import Plan
 from .sources import Sources
 
+_CHECKOUT_SECONDS = 2
+"""Files that are copied together are not edited, whichever comes first."""
+
 
 def keep_subject(store: Store, file: CampaignFile, plan: Plan, command: Sequence[str]) -> None:
     """A resumed run leaves it alone, as the sources may have been edited since the build."""
     if find_subject(store) is None:
+        sources = Sources(file.path.parent).around(plan.image.lines.all())
         record = Record(
             identity=store.manifest.identity,
             command=list(command),
             campaign=_with_inputs_made(file.keys, plan),
             chip=plan.chip.model_dump(mode="json", exclude={"compiler"}),
-            sources=Sources(file.path.parent).around(plan.image.lines.all()),
+            sources=sources,
+            edited=_edited(file, sources),
         )
         write_subject(store, Subject(record, plan.image.contents))
+
+
+def _edited(file: CampaignFile, sources: Iterable[str]) -> list[str]:
+    """Built-in firmware is always built from its present sources."""
+    folder, elf = file.path.parent, file.campaign.firmware.elf
+    if elf is None or file.is_builtin:
+        return []
+    built = (folder / elf).stat().st_mtime + _CHECKOUT_SECONDS
+    return [source for source in sources if (folder / source).stat().st_mtime > built]
 
 
 def _with_inputs_made(original: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
