@@ -23,9 +23,6 @@ CHANGE = np.dtype(
     ]
 )
 
-AT_THE_END = 2**32 - 1
-"""The time of the changes that lead to the state in which the run has ended."""
-
 
 class Followed(NamedTuple):
     run: np.void

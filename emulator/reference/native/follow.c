@@ -65,7 +65,6 @@ void follow_strike(void) {
 }
 
 void follow_end(void) {
-    record(UINT32_MAX, false);
     require(fclose(changes) == 0, "allocating memory");
     fwrite(path, sizeof *path, run.steps, stdout);
     fwrite(recorded, 1, recorded_size, stdout);
