@@ -5,7 +5,9 @@ CORE_SOURCES := emulator/core/Cargo.toml $(shell find emulator/core/src -name '*
 .PHONY: demo test setup lint exhaustive benchmarks evidence system-packages
 
 demo: setup
-	$(BIN)/faultlab run binlwe/plain/decrypt-key-recovery --out "$$(mktemp -d build/demo-XXXX)"
+	@rm -rf build/demo
+	$(BIN)/faultlab run binlwe/plain/decrypt-key-recovery --out build/demo
+	@$(BIN)/faultlab report build/demo --html build/demo/report.html
 
 test: lint
 	$(BIN)/pytest -n auto

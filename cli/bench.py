@@ -5,7 +5,7 @@ from pathlib import Path
 from ..contracts.calibration import Calibration
 from ..results.calibration import MAP
 from ..results.replay import Replay, Replayed
-from ..results.verdict import origin
+from ..results.verdict import origin, replayed
 from ..results.wording import place
 from .terminal import say, tell
 
@@ -34,12 +34,7 @@ def print_replay(replay: Replay, folder: Path) -> None:
     tell(origin(replay.origin))
     for finding in replay.findings:
         _print_replayed(finding)
-    found = sum(finding.found_cycle is not None for finding in replay.findings)
-    say(f"Reproduced: {found} of {len(replay.findings)} findings tried.", "bold")
-    if found < len(replay.findings):
-        say("One that is not reproduced is not refuted: another glitch may do it.", "yellow")
-    for reason, count in replay.left_out.items():
-        say(f"Left out: {count:,}, as {reason}.")
+    tell(replayed(replay))
     say(f"Results: {folder}")
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ..contracts.errors import InputError
-from . import trace_files
+from . import review, trace_files
 
 _EXPECTATION_BROKEN, _INTERRUPTED = 1, 130
 _MOST_NUMBER = 2**63 - 1
@@ -130,6 +130,11 @@ def run(
             path.parent.mkdir(parents=True, exist_ok=True)
             write(summaries, path)
     raise typer.Exit(_EXPECTATION_BROKEN if any(summary.broken for summary in summaries) else 0)
+
+
+app.command()(review.explain)
+app.command()(review.diff)
+app.command()(review.report)
 
 
 @app.command()

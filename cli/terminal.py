@@ -1,6 +1,6 @@
 """Printing. Names from a user's files stay text: no markup, and no control characters."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -22,10 +22,17 @@ def tell(statements: Iterable[Statement]) -> None:
         say(text, f"{'bold' * strong} {_COLOURS[tone]}".strip())
 
 
+def table(rows: Iterable[Sequence[str]]) -> None:
+    """Indented, and never wrapped, so that a line can be copied or searched for."""
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip())
+
+
 def print_list(title: str, entries: Mapping[str, str]) -> None:
     say(title, "bold")
-    for name, description in entries.items():
-        say(f"  {name:{max(map(len, entries))}}  {description}".rstrip())
+    table(entries.items())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from ..contracts.calibration import Calibration
 from ..contracts.errors import InputError
-from .store import write_json
+from .store import write_files, write_json
 
 MAP = "map.png"
 
@@ -37,9 +37,15 @@ def write_calibration(calibration: Calibration, folder: Path) -> None:
 
 
 def draw_map(calibration: Calibration, folder: Path) -> None:
+    write_files(folder, {MAP: map_plot(calibration)})
+
+
+def map_plot(calibration: Calibration) -> bytes:
     from matplotlib.figure import Figure  # It is slow to import.
 
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    from .plots import png
+
+    figure = Figure(figsize=(9, 5.5), dpi=110, layout="constrained")
     axes, points = figure.add_subplot(), calibration.points
     for outcome, (colour, marker, label) in _MARKS.items():
         areas = [_AREA * getattr(point, outcome) / point.tries for point in points]
@@ -49,7 +55,8 @@ def draw_map(calibration: Calibration, folder: Path) -> None:
         axes.scatter(best.offset, best.width, 3 * _AREA, "none", edgecolors="black", label="chosen")
     axes.set_title(
         f"{calibration.glitch.capitalize()} glitches on {calibration.target},"
-        f" {calibration.origin} {calibration.scope}"
+        f" {calibration.origin} {calibration.scope}",
+        parse_math=False,
     )
     axes.set(xlabel="offset (% of a period)", ylabel="width (% of a period)")
     legend = figure.legend(
@@ -58,4 +65,4 @@ def draw_map(calibration: Calibration, folder: Path) -> None:
     for handle in legend.legend_handles:
         if handle:
             handle.set(sizes=[_AREA])
-    figure.savefig(folder / MAP, dpi=110)
+    return png(figure)

@@ -6,9 +6,9 @@ from .leakage import Tvla
 from .summary import Acceptance, Finding, Recovery, Stages
 
 
-def source_name(finding: Finding) -> str | None:
+def plain_name(function: str | None) -> str | None:
     """Without the suffix of a clone, so that it is the same in the next build."""
-    return finding.function and finding.function.partition(".")[0]
+    return function and function.partition(".")[0]
 
 
 def acceptances(
@@ -20,7 +20,9 @@ def acceptances(
             function=function,
             count=count,
             reason=reason,
-            found=sum(finding.count for finding in findings if source_name(finding) == function),
+            found=sum(
+                finding.count for finding in findings if plain_name(finding.function) == function
+            ),
         )
         for function, count, reason in wanted
     ]
@@ -31,7 +33,7 @@ def acceptance_of(finding: Finding, accepted: Iterable[Acceptance]) -> Acceptanc
     fitting = (
         each
         for each in accepted
-        if each.function == source_name(finding) and each.found <= each.count
+        if each.function == plain_name(finding.function) and each.found <= each.count
     )
     return next(fitting, None)
 

@@ -26,7 +26,7 @@ def _figure(title: str, height: float = 3.5) -> Figure:
     return figure
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     file = BytesIO()
     figure.savefig(file, format="png", metadata={"Software": None})
     return file.getvalue()
@@ -47,7 +47,7 @@ def timing_plot(title: str, tvla: Tvla, unit: str) -> bytes:
     axes.set(xlabel=unit, ylabel="runs", xlim=(edges[0] - margin, edges[-1] + margin))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.legend()
-    return _png(figure)
+    return png(figure)
 
 
 def t_plot(
@@ -72,7 +72,7 @@ def t_plot(
     panels[-1].set(xlabel="sample", xlim=(0, length))
     panels[-1].locator_params(axis="x", integer=True)
     panels[-1].xaxis.set_major_formatter("{x:,.0f}")
-    return _png(figure)
+    return png(figure)
 
 
 def _draw_t(axes: Axes, sets: NDArray[np.float32], edges: NDArray[np.intp], limit: float) -> None:
@@ -106,4 +106,4 @@ def rank_plot(title: str, cpa: Cpa) -> bytes:
     axes = figure.subplots()
     axes.plot(list(cpa.ranks), list(cpa.ranks.values()), "o-", color=_COLOURS[0], clip_on=False)
     axes.set(xlabel="traces", ylabel="log2 of the key's rank", xlim=(0, None), ylim=(0, None))
-    return _png(figure)
+    return png(figure)

@@ -1,10 +1,12 @@
 """The form of `replay.json`. Cycles count from the rise of the trigger."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ..contracts.calibration import Origin
+from ..contracts.errors import InputError
 from .store import write_json
 from .summary import FORMAT
 
@@ -47,3 +49,12 @@ class Replay(BaseModel):
 
 def write_replay(replay: Replay, folder: Path) -> None:
     write_json(folder / "replay.json", replay)
+
+
+def replays_in(results: Path) -> Iterator[tuple[Path, Replay]]:
+    """Each with its own folder."""
+    for path in sorted(results.glob("replay-*/replay.json")):
+        try:
+            yield path.parent, Replay.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{path} is damaged. Replay the findings again.") from error

@@ -205,6 +205,13 @@ def write_file_results(folder: Path, summary: FileSummary, files: Mapping[str, b
     write_json(folder / _SUMMARY, summary)
 
 
+def find_file_results(folder: Path) -> FileSummary | None:
+    try:
+        return FileSummary.model_validate_json((folder / _SUMMARY).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
 def write_json(path: Path, document: BaseModel) -> None:
     with _appearing(path) as file:
         file.write(document.model_dump_json(indent=2).encode() + b"\n")

@@ -17,6 +17,8 @@ class Record(BaseModel):
     identity: dict[str, str]
     """As in the manifest."""
     command: list[str]
+    versions: dict[str, str]
+    """Of Python and of the libraries that can decide a result."""
     campaign: dict[str, Any]
     """The keys of its file and of those that it includes, with each input maker's bytes."""
     chip: dict[str, Any]

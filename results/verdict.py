@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from . import wording
 from .leakage import Cpa, Tvla
+from .replay import Replay
 from .summary import FileSummary, OnBench, Recovery, Summary
 from .wording import counted, place
 
@@ -200,3 +201,12 @@ def recovery(result: Recovery) -> Statement:
         return Statement(f"The attack recovered nothing in {runs}.", strong=True)
     checked = f'"{result.secret}"' if result.secret else "this value, which nothing has checked,"
     return Statement(f"The attack recovered {checked} in {runs}:", strong=True)
+
+
+def replayed(replay: Replay) -> Iterator[Statement]:
+    found = sum(finding.found_cycle is not None for finding in replay.findings)
+    yield Statement(f"Reproduced: {found} of {len(replay.findings)} findings tried.", strong=True)
+    if found < len(replay.findings):
+        text = "One that is not reproduced is not refuted: another glitch may do it."
+        yield Statement(text, "doubt")
+    yield from (Statement(f"Left out: {n:,}, as {why}.") for why, n in replay.left_out.items())

@@ -1,9 +1,12 @@
 """Keeps the firmware, the campaign and the source lines with a run's results."""
 
+import platform
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ...results.store import Store
 from ...results.subject import Record, Subject, find_subject, write_subject
@@ -23,6 +26,7 @@ def keep_subject(store: Store, file: CampaignFile, plan: Plan, command: Sequence
         record = Record(
             identity=store.manifest.identity,
             command=list(command),
+            versions={"Python": platform.python_version(), "numpy": np.__version__},
             campaign=_with_inputs_made(file.keys, plan),
             chip=plan.chip.model_dump(mode="json", exclude={"compiler"}),
             sources=sources,

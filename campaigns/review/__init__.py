@@ -1,0 +1,1 @@
+"""Looks at finished runs again, from nothing but their results folders."""

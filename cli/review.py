@@ -1,0 +1,87 @@
+"""The subcommands that work on finished runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..contracts.errors import InputError
+
+
+def explain(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    fault: Annotated[
+        str, typer.Argument(metavar="FAULT", help="A fault's number, or a finding's FILE:LINE.")
+    ],
+) -> None:
+    """Run one fault again beside the clean run, and show what it changes."""
+    from ..campaigns.review.explain import Explainer, fault_named
+    from ..campaigns.review.stored import Stored
+    from ..results.store import Store
+    from .explanation import print_explanation
+
+    stored = Stored(Store.open(folder))
+    number = fault_named(stored, fault)
+    print_explanation(Explainer(stored).explain(number))
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The results of the earlier build.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="Those of the later one.")],
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write it for a pull request.")
+    ] = None,
+) -> None:
+    """Compare two builds: findings fixed, new and unchanged. New ones give exit status 1."""
+    from ..campaigns.review.diff import compare
+    from ..results import comparison
+    from .terminal import say, table
+
+    colours = {"new": "bold red", "fixed": "bold green", "unchanged": "bold"}
+    comparisons = compare(old, new)
+    for each in comparisons:
+        say(each.headline, "bold")
+        for note in each.notes:
+            say(note, "yellow")
+        for status, changes in each.groups():
+            say()
+            say(comparison.TITLES[status], colours.get(status, "bold yellow"))
+            table([comparison.HEADINGS, *(change.cells for change in changes)])
+        say()
+    if markdown:
+        _write(markdown, comparison.markdown(comparisons), [old, new])
+    raise typer.Exit(int(any(c.status == "new" for each in comparisons for c in each.changes)))
+
+
+def report(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Results folders, or folders of them.")
+    ],
+    html: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")],
+    explain: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Source lines to explain for each campaign. The default is 10 to 300, by the"
+            " length of its run.",
+        ),
+    ] = None,
+) -> None:
+    """Write one HTML page that works offline."""
+    from ..campaigns.review.report import gather
+    from ..results.report.page import render
+    from .terminal import say
+
+    _write(html, render(gather(folders, explain)), folders)
+    say(f"Report: {html}")
+
+
+def _write(path: Path, text: str, folders: list[Path]) -> None:
+    from ..results.store import Store, write_files
+
+    stores = (Store.open(m.parent) for folder in folders for m in folder.glob("**/manifest.json"))
+    if any(store.owns(path) for store in stores):
+        raise InputError(f"{path} is a part of the results. Choose another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_files(path.parent, {path.name: text.encode()})
