@@ -1,6 +1,7 @@
 BIN := .venv/bin
 CORE := --manifest-path emulator/core/Cargo.toml
 CORE_SOURCES := emulator/core/Cargo.toml $(shell find emulator/core/src -name '*.rs')
+PACKAGES := $(dir $(wildcard */__init__.py))
 
 .PHONY: demo test setup lint exhaustive benchmarks evidence system-packages
 
@@ -26,8 +27,7 @@ exhaustive: setup
 	$(BIN)/pytest -m exhaustive
 
 benchmarks: setup
-	$(BIN)/python benchmarks/sweep.py
-	$(BIN)/python benchmarks/leakage.py
+	@status=0; for name in sweep scale leakage; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 evidence: setup
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.evidence
@@ -38,4 +38,5 @@ system-packages:
 .venv/installed: pyproject.toml $(CORE_SOURCES) | system-packages
 	test -x $(BIN)/pip || python3 -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev,cluster,hardware]'
+	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@

@@ -6,7 +6,7 @@
 
 #include "../emulator/reference/native/job.h"
 
-enum { RUNS = 100 };
+enum { RUNS = 50 };
 
 int main(void) {
     job_read();

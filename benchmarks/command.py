@@ -18,10 +18,10 @@ class Cost(NamedTuple):
     memory: int
 
 
-def run_command(campaign: Path, out: Path) -> Cost:
+def run_command(campaign: Path, out: Path, *flags: str) -> Cost:
     began = time.monotonic()
     command = [Path(sys.executable).with_name("faultlab"), "run", campaign, "--out", out]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([*command, *flags], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)  # This includes the helpers that it has started.
     if status:
         sys.exit(f"{campaign.name} failed")

@@ -1,16 +1,19 @@
 """The entry point, which turns every failure into an exit status."""
 
+import atexit
+import gc
+import os
 import sys
 import traceback
-
-from ..contracts.errors import EngineError, InputError
-from ..results.wording import printable
-from .commands import app
 
 _BAD_INPUT, _INTERNAL_ERROR = 2, 3
 
 
 def main() -> None:
+    _start_quickly()
+    from ..contracts.errors import EngineError, InputError
+    from .commands import app
+
     try:
         app(prog_name="faultlab")
     except SystemExit:
@@ -27,6 +30,15 @@ def main() -> None:
         _fail("this is a bug in faultlab, and no verdict on the firmware.", _INTERNAL_ERROR)
 
 
+def _start_quickly() -> None:
+    """Searches for garbage among the imports, and numpy's idle threads, cost a third of a start."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+
+
 def _fail(message: str, status: int) -> None:
+    from ..results.wording import printable
+
     print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     sys.exit(status)

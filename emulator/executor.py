@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from ..contracts.faults import Faults
 from ..contracts.job import Job, Span, Stimulus
 from ..contracts.leakage import Probe, Traces, Watched
 from ..contracts.observations import LANDING, RUN, End, Observations
-from .engine import Call, Engine
+from .engine import Call, Engine, Swept
 from .image.start import Ram, Start, call_start, initial_ram
 
 MOST_STEPS = 50_000_000
@@ -49,18 +49,23 @@ class Emulator:
         return Ram(self._job.chip, self._prepared(stimulus)[0].ram).read(span)
 
     def run(self, faults: Faults, stimuli: Sequence[Stimulus]) -> Observations:
+        def sweep(column: int, stimulus: Stimulus) -> Swept:
+            call = self._prepared(stimulus)[1]
+            budget = self._job.budget or 2 * int(call.clean.run["steps"]) + 1000
+            return call.sweep(
+                faults,
+                budget,
+                lambda done: self._report((column + done / len(faults)) / len(stimuli)),
+            )
+
+        if len(stimuli) == 1 and len(faults):
+            runs, outputs, landings = sweep(0, stimuli[0])
+            return Observations(runs[:, None], outputs[:, None], landings[:, None])
         runs = np.empty((len(faults), len(stimuli)), RUN)
         outputs = np.empty((*runs.shape, self._job.output_size), np.uint8)
         landings = np.empty((*runs.shape, faults.shape[1] - 1), LANDING)
-
-        def report(column: int, done: int) -> None:
-            self._report((column + done / len(faults)) / len(stimuli))
-
         for column, stimulus in enumerate(stimuli if len(faults) else ()):
-            call = self._prepared(stimulus)[1]
-            budget = self._job.budget or 2 * int(call.clean.run["steps"]) + 1000
-            swept = call.sweep(faults, budget, partial(report, column))
-            runs[:, column], outputs[:, column], landings[:, column] = swept
+            runs[:, column], outputs[:, column], landings[:, column] = sweep(column, stimulus)
         return Observations(runs, outputs, landings)
 
     def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]:

@@ -29,6 +29,7 @@ _COLUMNS: dict[str, pa.DataType] = {
     "file": _WORD,
     "line": pa.int32(),
 }
+WORD_COLUMNS = [name for name, kind in _COLUMNS.items() if kind == _WORD]
 
 
 def schema(outputs: Mapping[str, int]) -> pa.Schema:

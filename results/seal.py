@@ -12,6 +12,8 @@ import hashlib
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .rows import WORD_COLUMNS
+
 _KEY, _MARK, _DIGITS = "faultlab.seal", b"sha256:", 64
 
 
@@ -24,7 +26,15 @@ def _with_checksum(file: bytes, place: bytes) -> bytes:
 def sealed(rows: pa.Table, place: bytes) -> bytes:
     """`place` tells the run and the shard from all others."""
     file = pa.BufferOutputStream()
-    with pq.ParquetWriter(file, rows.schema, compression="zstd") as writer:
+    # Building dictionaries of numbers, and statistics, would take longer than all the rest.
+    with pq.ParquetWriter(
+        file,
+        rows.schema,
+        compression="zstd",
+        use_dictionary=WORD_COLUMNS,  # pyright: ignore[reportArgumentType]
+        column_encoding=dict.fromkeys(("fault", "step"), "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+    ) as writer:
         writer.write_table(rows)
         writer.add_key_value_metadata({_KEY: _MARK.decode() + "0" * _DIGITS})
     return _with_checksum(file.getvalue().to_pybytes(), place)

@@ -45,7 +45,9 @@ class CrossCheck:
         chosen = _some_of_each(kinds.ravel(), few, rng).reshape(kinds.shape)
         addresses = np.broadcast_to(faults["address"][:, :1], kinds.shape)[exploitable]
         quota = len(addresses) if len(addresses) <= _MANY_EXPLOITABLE else few
-        chosen[exploitable] |= _some_of_each(addresses.astype(np.int64), quota, rng)
+        chosen[exploitable] |= _some_of_each(
+            np.unique(addresses, return_inverse=True)[1], quota, rng
+        )
         chosen &= found.runs["shortcut"] != Shortcut.FALLBACK
         for column, stimulus in enumerate(stimuli):
             rows = chosen[:, column]
@@ -73,8 +75,9 @@ def compare_traces(fast: Traces, reference: Sequence[Traces]) -> None:
 def _some_of_each(
     groups: NDArray[np.int64], quota: int, rng: np.random.Generator
 ) -> NDArray[np.bool_]:
+    """The groups are numbered from 0."""
     chosen = np.zeros(len(groups), np.bool_)
-    for group in np.unique(groups):
+    for group in np.flatnonzero(np.bincount(groups)):
         members = np.flatnonzero(groups == group)
         chosen[rng.choice(members, min(quota, len(members)), replace=False)] = True
     return chosen

@@ -58,7 +58,7 @@ class Judge:
 
     def _outcomes(self, runs: StimulusRuns, column: int) -> NDArray[np.int64]:
         records, ends = runs.records, runs.records["end"]
-        changed = np.any(runs.outputs != self.golden.outputs[0, column], axis=1)
+        changed = _differs(runs.outputs, self.golden.outputs[0, column])
         conditions = {
             Outcome.EXPLOITABLE: self._judged(runs, "exploitable") & (not self.fires[column]),
             Outcome.DETECTED: self._judged(runs, "detected") | (records["alarmed"] != 0),
@@ -67,3 +67,10 @@ class Judge:
             Outcome.CORRUPTED: changed | (ends != self.golden.runs["end"][0, column]),
         }
         return np.select(list(conditions.values()), list(conditions), Outcome.NO_EFFECT)
+
+
+def _differs(outputs: NDArray[np.uint8], clean: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Each row is compared as one string, which is several times quicker than byte by byte."""
+    if not clean.size:
+        return np.zeros(len(outputs), np.bool_)
+    return outputs.view(f"S{clean.size}")[:, 0] != clean.view(f"S{clean.size}")

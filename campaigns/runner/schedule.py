@@ -49,4 +49,5 @@ def schedule(
         run = prepare(file, options)
         yield run, run.default_folder if out is None else out if single else out / file.name
         del run
-        gc.collect()
+        if file is not files[-1]:
+            gc.collect()

@@ -4,7 +4,7 @@
 # pyright: reportUnknownMemberType=false
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,14 +22,21 @@ from .plan.plan import Plan
 from .staged import Examined
 
 _Indices = NDArray[np.integer[Any]]
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 def _words(words: Sequence[str | None], indices: _Indices) -> "pa.Array[Any]":
-    return cast("pa.Array[Any]", pa.array(words, pa.string()).dictionary_encode()).take(indices)
+    return _taken(cast("pa.Array[Any]", pa.array(words, pa.string()).dictionary_encode()), indices)
 
 
 def _numbers(numbers: Sequence[int | None], indices: _Indices) -> "pa.Array[Any]":
-    return pa.array(numbers, pa.int32()).take(indices)
+    return _taken(pa.array(numbers, pa.int32()), indices)
+
+
+def _taken(values: "pa.Array[Any]", indices: _Indices) -> "pa.Array[Any]":
+    if values.null_count == len(values):
+        return cast("pa.Array[Any]", pa.nulls(len(indices), values.type))
+    return values.take(indices)
 
 
 def make_table(
@@ -40,12 +47,13 @@ def make_table(
     outcomes: NDArray[np.uint8],
     examined: Examined | None = None,
 ) -> pa.Table:
-    gravest = np.arange(len(outcomes)), np.argmin(outcomes, axis=1)
-    runs, outputs, strikes = (
-        observations.runs[gravest],
-        observations.outputs[gravest],
-        batch.faults[:, 0],
-    )
+    stimuli, strikes = np.argmin(outcomes, axis=1), batch.faults[:, 0]
+    positions = np.arange(0, outcomes.size, outcomes.shape[1]) + stimuli
+
+    def gravest(each: NDArray[_Item]) -> NDArray[_Item]:
+        return np.take(each.reshape((outcomes.size, *each.shape[2:])), positions, axis=0)
+
+    runs, outputs = gravest(observations.runs), gravest(observations.outputs)
     first = batch.actions[:, 0]
     columns: dict[str, Any] = {
         "fault": batch.numbers,
@@ -57,11 +65,11 @@ def make_table(
         "bit": _numbers([action.bit for action in actions], first),
         "width": _numbers([action.width for action in actions], first),
         "value": _values(strikes),
-        "later": _later(actions, batch, observations.landings[gravest]),
-        "outcome": _words([outcome.name.lower() for outcome in Outcome], outcomes[gravest]),
+        "later": _later(actions, batch, gravest(observations.landings)),
+        "outcome": _words([outcome.name.lower() for outcome in Outcome], gravest(outcomes)),
         "oracle": examined.words if examined else _words([None], np.zeros_like(first)),
         **_endings(plan, runs),
-        "stimulus": _words([stimulus.start for stimulus in plan.stimuli], gravest[1]),
+        "stimulus": _words([stimulus.start for stimulus in plan.stimuli], stimuli),
         "steps": runs["steps"],
         "cycles": runs["cycles"] if CORES[plan.job.chip.core].has_cycles else pa.nulls(len(runs)),
         **_places(plan, strikes["address"]),
@@ -102,6 +110,8 @@ def _later(actions: Sequence[Action], batch: Batch, landings: NDArray[np.void]) 
 
 def _values(strikes: NDArray[np.void]) -> "pa.Array[Any]":
     """The random bits, in their places in the register or in the first eight struck bytes."""
+    if not np.any(strikes["effect"] == Effect.RANDOM):
+        return pa.nulls(len(strikes), pa.uint64())
     ones_in_bytes = np.array([int("01" * length or "0", 16) for length in range(9)], np.uint64)
     spread = np.where(
         np.isin(strikes["space"], [Space.MEMORY, Space.FRAME, Space.STORED]),
@@ -123,9 +133,11 @@ def _endings(plan: Plan, runs: NDArray[np.void]) -> dict[str, Any]:
 
 
 def _places(plan: Plan, addresses: NDArray[np.uint32]) -> dict[str, Any]:
-    distinct, indices = np.unique(addresses, return_inverse=True)
-    lines = [plan.image.lines.at(address) for address in distinct.tolist()]
-    functions = [names.function_at(plan.image, address) for address in distinct.tolist()]
+    encoded = cast("pa.DictionaryArray[Any, Any]", pa.array(addresses).dictionary_encode())
+    distinct = cast("list[int]", encoded.dictionary.to_pylist())
+    indices = cast("_Indices", encoded.indices.to_numpy())
+    lines = [plan.image.lines.at(address) for address in distinct]
+    functions = [names.function_at(plan.image, address) for address in distinct]
     return {
         "function": _words(functions, indices),
         "file": _words([line.path if line else None for line in lines], indices),

@@ -47,7 +47,7 @@ class Call:
 
     def sweep(
         self, strikes: bytes, strikes_per_fault: int, budget: int, report: Callable[[int], None]
-    ) -> list[bytes]:
+    ) -> list[bytearray]:
         """The `RUN` records, the outputs and the `LANDING` records."""
 
 _Start = tuple[Sequence[int], bytes, int]

@@ -88,9 +88,7 @@ class _Call:
         if self._lacking:
             return self._fall_back(faults, budget, report)
         count, strikes = faults.shape
-        runs, outputs, landings = map(
-            bytearray, self._native.sweep(faults.tobytes(), strikes, budget, report)
-        )
+        runs, outputs, landings = self._native.sweep(faults.tobytes(), strikes, budget, report)
         swept = Swept(
             np.frombuffer(runs, RUN),
             np.frombuffer(outputs, np.uint8).reshape(count, len(self.clean.outputs)),

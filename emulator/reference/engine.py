@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -21,8 +22,8 @@ from .helper import helper_for
 from .watch import cut, instruction_table
 
 _CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "cortex-a9": 2, "avr": 3, "xmega": 4}
-_STEPS_PER_PROCESS = 50_000_000
-"""About a second: long against a helper's start-up, short enough for progress and Ctrl-C."""
+_STEPS_PER_PROCESS = 1_000_000, 200_000_000
+"""Long against a helper's start-up, and short enough for progress and Ctrl-C."""
 _STEPS_PER_RESTORE = 2_000
 _NO_FAULTS = np.empty((0, 1), STRIKE)
 
@@ -53,6 +54,7 @@ def request(
     faults: Faults = _NO_FAULTS,
     watched: bytes = b"",
     followed: Sequence[range] = (),
+    trace: bytes = b"",
 ) -> bytes:
     chip = job.chip
     header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
@@ -71,6 +73,7 @@ def request(
         _sized(faults.tobytes()),
         _sized(watched),
         _words((times.start, len(times)) for times in followed),
+        _sized(trace),
     )
     return b"".join(parts)
 
@@ -112,9 +115,10 @@ class ReferenceEngine:
         faults: Faults,
         watched: bytes = b"",
         followed: Sequence[range] = (),
+        trace: bytes = b"",
     ) -> bytes:
         """One run of the helper."""
-        question = request(self._job, start, budget, faults, watched, followed)
+        question = request(self._job, start, budget, faults, watched, followed, trace)
         result = subprocess.run([self._helper], input=question, capture_output=True)
         if result.returncode:
             done = len(result.stdout) // self.row(faults).itemsize
@@ -141,17 +145,20 @@ class _Call:
 
     def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
         engine = self._engine
-        size = max(16, _STEPS_PER_PROCESS // (len(self._trace) + _STEPS_PER_RESTORE))
-        size = min(size, max(8, -(-len(faults) // engine.processes)))
+        each = len(self._trace) + _STEPS_PER_RESTORE
+        least, most = (max(16, steps // each) for steps in _STEPS_PER_PROCESS)
+        size = min(max(least, -(-len(faults) // engine.processes)), most)
         firsts = range(0, len(faults), size)
         answers: list[bytes] = []
+        trace = self._trace.tobytes() if budget >= self.clean.run["steps"] else b""
+        ask = partial(engine.ask, self._start, budget, trace=trace)
         pool = ThreadPoolExecutor(engine.processes)
         try:
             batches = [faults[first : first + size] for first in firsts]
-            for future in [pool.submit(engine.ask, self._start, budget, b) for b in batches]:
+            for future in [pool.submit(ask, batch) for batch in batches]:
                 answers.append(future.result())
                 report(min(len(answers) * size, len(faults)))
         finally:
             pool.shutdown(cancel_futures=True)
         rows = np.frombuffer(bytearray().join(answers), engine.row(faults))
-        return Swept(rows["run"], rows["outputs"], rows["landings"])
+        return Swept(*(rows[part].copy() for part in ("run", "outputs", "landings")))

@@ -28,7 +28,7 @@ def unicorn_flags() -> list[str]:
 
 def helper_for(family: str) -> Path:
     if family == "arm":
-        names = ["thumb.c", "cortex_a.c", "unicorn_core.c"]
+        names = ["thumb.c", "cortex_a.c", "unicorn_chip.c", "unicorn_core.c", "unicorn_blocks.c"]
         libraries, package = unicorn_flags(), "libc6-dev"
     else:
         names = ["avr.c", "xmega_aes.c", "simavr_core.c"]

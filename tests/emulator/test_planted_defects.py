@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,7 @@ DEFECTS = {
         "DATA",
     ),
     "a control byte is not compared": (
-        "shortcuts/rejoin.rs",
+        "shortcuts/difference.rs",
         "differing & live.bytes.control != 0",
         "false",
     ),
@@ -57,8 +58,8 @@ DEFECTS = {
     ),
     "a table is not live": (
         "shortcuts/liveness.rs",
-        "(offset + size) as usize, DATA",
-        "(offset + size.min(1)) as usize, DATA",
+        "self.tables[index].bytes(), DATA",
+        "0..0, DATA",
     ),
     "a table may be one that is written": (
         "shortcuts/liveness.rs",
@@ -108,44 +109,55 @@ DEFECTS = {
     "merged faults share their counts": (
         "sweep.rs",
         "results.set(task, run.by(shortcut), outputs)",
-        "results.set(task, members[0].1.by(shortcut), outputs)",
+        "results.set(task, rejoined[first].1.by(shortcut), outputs)",
     ),
     "differences merge whatever their values": (
-        "shortcuts/rejoin.rs",
-        "value: machine.slots[slot] }",
-        "value: machine.slots[slot] & !1 }",
+        "shortcuts/difference.rs",
+        "(slot as Slot, machine.slots[slot])",
+        "(slot as Slot, machine.slots[slot] & !1)",
     ),
     "a lane takes any branch": (
-        "shortcuts/lanes.rs",
-        "Action::Guard => return self.guard(event)",
-        "Action::Guard => return",
+        "shortcuts/lanes/rows.rs",
+        "return self.guard(op)",
+        "return if op.x == 0x5eed { self.guard(op) }",
     ),
-    "a clean result keeps the old difference": (
-        "shortcuts/lanes.rs",
-        "self.slot_differs[dst] = differs",
-        "self.slot_differs[dst] |= differs",
+    "a clean store keeps the old difference": (
+        "shortcuts/lanes/rows.rs",
+        "        self.reset(transfer);\n",
+        "",
     ),
     "a gather ignores the lane's own table": (
-        "shortcuts/lanes.rs",
-        "let own = in_ram &&",
-        "let own = false &&",
+        "shortcuts/lanes/rows.rs",
+        "let own = in_ram.then",
+        "let own = false.then",
     ),
     "a shared table is one that a lane has changed": (
-        "shortcuts/lanes.rs",
-        "|any, &own| any | own",
-        "|any, &own| any & own",
-    ),
-    "new lanes begin with another fault's values": (
-        "shortcuts/lanes.rs",
-        "row[width - 1]",
-        "row[0]",
+        "shortcuts/lanes/rows.rs",
+        ".any(changed)",
+        ".take(0).any(changed)",
     ),
     "a lane stays in when it leaves its table": (
-        "shortcuts/lanes.rs",
+        "shortcuts/lanes/rows.rs",
         "self.eject(lane);\n                continue;",
         "continue;",
     ),
+    "lanes pass over a segment that loads their bytes": (
+        "shortcuts/lanes/rows.rs",
+        "stretch.lines.iter().any(differs)",
+        "stretch.lines.iter().skip(1).any(differs)",
+    ),
+    "lanes that stop to merge lose their bytes": (
+        "shortcuts/lanes/batch.rs",
+        "difference.lines.push((line, inverted));",
+        "",
+    ),
 }
+if platform.machine() == "x86_64":
+    DEFECTS["native code does not mark the lines that it writes"] = (
+        "native/x86_64/translate.rs",
+        "mov BYTE [written + rdx], 1",
+        "mov BYTE [written + rdx], 0",
+    )
 
 # What the random programs are too short or too tame for.
 CODE_IN_RAM = """push {lr}; ldr r1, =work; ldr r0, =0x47702301; str r0, [r1]; movs r0, #20
@@ -155,6 +167,12 @@ LONG_LOOPS = """ldr r1, =in; ldr r2, =out; movs r0, #0
     1: ldrb r3, [r1, #5]; lsrs r3, #2; ldrb r3, [r1, r3]; adds r4, r3
     adds r0, #1; cmp r0, #200; bne 1b
     strb r4, [r2]; bx lr"""
+# Many differences soon become equal.
+CONVERGING = """ldr r1, =work; movs r0, #200
+    1: movs r2, #63; 2: ldrb r3, [r1, r2]; lsrs r3, #7; negs r3, r3; strb r3, [r1, r2]
+    ldrb r4, [r1]; eors r4, r3; strb r4, [r1]; subs r2, #1; bne 2b
+    subs r0, #11; bhs 1b
+    ldr r2, =out; strb r4, [r2]; ldrb r4, [r1, #9]; strb r4, [r2, #1]; bx lr"""
 TABLES = """ldr r1, =in; ldr r2, =work; ldr r5, =out; movs r0, #0
     1: strb r0, [r2, r0]; adds r0, #1; cmp r0, #64; bne 1b
     ldrb r3, [r1]; subs r3, #90; adds r6, r3, #1
@@ -164,7 +182,12 @@ TABLES = """ldr r1, =in; ldr r2, =work; ldr r5, =out; movs r0, #0
 
 
 def workloads():
-    for body, budget in ((CODE_IN_RAM, None), (LONG_LOOPS, 1500), (TABLES, None)):
+    for body, budget in (
+        (CODE_IN_RAM, None),
+        (LONG_LOOPS, 1500),
+        (TABLES, None),
+        (CONVERGING, None),
+    ):
         image = assemble("stm32f071", body)
         stimulus = stimulus_of(image, **{"in": bytes(range(100, 164))})
         yield job_of(image, budget=budget), [stimulus]
@@ -222,4 +245,4 @@ def test_each_planted_defect_makes_the_engines_disagree(tmp_path, monkeypatch):
         if not caught(number):
             survivors.append(name)
         path.write_text(source)
-    assert survivors == []
+    assert not survivors, survivors

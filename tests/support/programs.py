@@ -27,8 +27,8 @@ def programs_to_cover(target):
     return -(-len(snippets(target)) // _PER_PROGRAM)
 
 
-def random_program(target, seed):
-    """Its image, its job and two stimuli."""
+def random_program(target, seed, turns=9):
+    """Its image, its job and two stimuli. Each loop has fewer than `turns`."""
     rng, arm = random.Random(seed), target.startswith("stm32")
 
     def operand(match):
@@ -43,7 +43,7 @@ def random_program(target, seed):
     loops = ["\n".join(lines[part::3]) for part in range(3)]
     table = ".byte " + ", ".join(str(rng.randrange(256)) for _ in range(256))
     data = f".balign 4\n.type ram_table, %object\n.size ram_table, 256\nram_table: {table}"
-    body = (_thumb_frame if arm else _avr_frame)(loops, rng)
+    body = (_thumb_frame if arm else _avr_frame)(loops, rng, turns)
     image = assemble(target, f"{body}\n.balign 4\nflash_table: {table}", data)
     stimuli = [
         stimulus_of(image, start, seed, **{"in": rng.randbytes(64)}) for start in ("zero", "random")
@@ -75,10 +75,10 @@ def _with_surroundings(image, arm, rng):
     return replace(job, chip=replace(job.chip, io=(*job.chip.io, io), devices=kinds))
 
 
-def _thumb_frame(loops, rng):
+def _thumb_frame(loops, rng, turns):
     text = ".fpu fpv4-sp-d16\npush {r4-r7, lr}\nldr r7, =in\nmovs r5, r7\nldm r5!, {r0-r4}\n"
     for number, loop in enumerate(loops):
-        text += f"""movs r6, #{rng.randrange(2, 9)}
+        text += f"""movs r6, #{rng.randrange(2, turns)}
             loop{number}: {loop}
             subs r6, #1; beq done{number}; b loop{number}; .ltorg
             done{number}:\n"""
@@ -94,11 +94,11 @@ def _thumb_frame(loops, rng):
         .ltorg"""
 
 
-def _avr_frame(loops, rng):
+def _avr_frame(loops, rng, turns):
     text = "ldi r28, lo8(in)\nldi r29, hi8(in)\n"
     text += "".join(f"ldd r{number}, Y+{number}\n" for number in (2, 3, 16, 17, 18, 19))
     for number, loop in enumerate(loops):
-        text += f"""ldi r24, {rng.randrange(2, 9)}
+        text += f"""ldi r24, {rng.randrange(2, turns)}
             loop{number}: {loop}
             dec r24\nbreq done{number}\nrjmp loop{number}
             done{number}:\n"""

@@ -99,14 +99,14 @@ class FaultList:
                 actions[rows, strike], visits[rows, strike] = block.first_action + action, gap + 1
             site = np.searchsorted(block.ends, rest, side="right")
             action = table.firsts[site] + table.counts[site] - (block.ends[site] - rest)
-            actions[rows, 0], sites = block.first_action + action, table.sites[site]
+            actions[rows, 0], sites = block.first_action + action, table.sites.take(site)
             steps[rows], addresses[rows, 0], visits[rows, 0] = (
                 sites["step"],
                 sites["address"],
                 sites["visit"],
             )
             first += block.size
-        faults = self._templates[actions]
+        faults = self._templates.take(actions)
         faults["address"], faults["visit"] = addresses, visits
         self._add_noise(faults)
         return Batch(numbers, faults, steps, actions)

@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::isa::{Instruction, Position};
+use crate::native::Native;
 use crate::program::Program;
 use crate::uop::{FIRST_FLAG, Kind, Op, STATE_SLOTS, Uop};
 
-const MOST_INSTRUCTIONS: u8 = 48;
+pub const MOST_INSTRUCTIONS: u8 = 48;
 /// How many instructions are searched for a reader of a flag.
 const LOOK_AHEAD: usize = 128;
 
@@ -58,6 +59,7 @@ pub struct Block {
     pub next: Position,
     /// Whether it is one instruction that can branch to itself and does nothing else.
     pub spins: bool,
+    pub native: Native,
 }
 
 fn spins(pc: u32, instruction: &Instruction) -> bool {
@@ -97,6 +99,15 @@ impl Block {
         self.uops.extend(uops);
         self.steps += 1;
         self.cycles += u16::from(instruction.cycles);
+    }
+
+    /// Where it can go on, as far as that is known before it runs.
+    pub fn successors(&self) -> impl Iterator<Item = Position> {
+        let target = |(uop, mark): (&Uop, &Mark)| {
+            Some(Position { pc: uop.target()?, mode: mark.mode_after })
+        };
+        let targets = self.uops.iter().zip(&self.marks).filter_map(target);
+        targets.chain((!self.jumps()).then_some(self.next))
     }
 
     fn jumps(&self) -> bool {

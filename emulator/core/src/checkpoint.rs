@@ -50,6 +50,11 @@ impl Checkpoints {
         self.list.partition_point(|checkpoint| checkpoint.registers.steps <= step) - 1
     }
 
+    /// The step of the first checkpoint after `step`.
+    pub fn step_after(&self, step: u64) -> Option<u64> {
+        self.list.get(self.before(step) + 1).map(|checkpoint| checkpoint.registers.steps)
+    }
+
     /// Where the pool keeps `line` as it was at a checkpoint.
     pub fn version(&self, index: usize, line: usize) -> usize {
         let written = &self.list[index].written;

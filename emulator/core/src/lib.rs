@@ -13,6 +13,7 @@ mod live;
 mod lone;
 mod machine;
 mod memory;
+mod native;
 mod noise;
 mod packed;
 mod program;

@@ -35,8 +35,7 @@ pub fn run(
         let end = inject(&mut machine, &[strike], budget, &mut Vec::new())
             .map_or_else(|end| end, |()| machine.run_to_end(budget, trim));
         let run = machine.finished(end);
-        let outputs =
-            start.read_outputs(&run, |at| machine.ram.bytes()[at], |at| machine.slots[at]);
+        let outputs = start.read_outputs(&run, machine.ram.bytes(), &machine.slots);
         (!(trim && machine.loaded_flags)).then_some((run, outputs))
     };
     attempt(golden.trim).or_else(|| attempt(false))

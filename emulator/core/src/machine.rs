@@ -1,7 +1,7 @@
 //! One core with its RAM, and the interpreter.
 
 use crate::accelerator::Accelerator;
-use crate::block::Block;
+use crate::block::{Block, MOST_INSTRUCTIONS};
 use crate::ending::{End, Run, Shortcut};
 use crate::isa::{Instruction, Position};
 use crate::memory::{Ram, Region};
@@ -162,10 +162,24 @@ impl<'a> Machine<'a> {
     /// Runs a trimmed block if `trim` allows it and one fits the budget, or else one step.
     #[inline(always)]
     pub fn advance(&mut self, budget: u64, trim: bool) -> Result<(), End> {
-        match self.fitting_block(budget, trim) {
-            Some(block) => self.execute(block, |_, _, _| {}),
-            None => self.step(budget, |_| {}),
-        }
+        self.advance_towards(0, budget, trim)
+    }
+
+    /// As `advance`, but it may run further blocks that begin before `steps`.
+    #[inline(always)]
+    fn advance_towards(&mut self, steps: u64, budget: u64, trim: bool) -> Result<(), End> {
+        let Some(block) = self.fitting_block(budget, trim) else {
+            return self.step(budget, |_| {});
+        };
+        let limit = steps.min(budget.saturating_sub(MOST_INSTRUCTIONS.into()));
+        block.native.run(self, limit).map_or(Ok(()), |first| self.interpret(first))
+    }
+
+    /// Runs the machine's trimmed block from one of its micro-operations on.
+    #[inline(never)]
+    fn interpret(&mut self, first: usize) -> Result<(), End> {
+        let block = self.program.block(self.at).expect("it has begun");
+        self.execute_from(block, first, |_, _, _| {})
     }
 
     #[inline(always)]
@@ -178,7 +192,7 @@ impl<'a> Machine<'a> {
     #[inline(never)]
     pub fn advance_to(&mut self, steps: u64, budget: u64, trim: bool) -> Result<(), End> {
         while self.steps < steps {
-            self.advance(budget, trim)?;
+            self.advance_towards(steps, budget, trim)?;
         }
         Ok(())
     }
@@ -188,9 +202,19 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    pub fn execute(&mut self, block: &Block, mut watch: impl Watcher) -> Result<(), End> {
+    pub fn execute(&mut self, block: &Block, watch: impl Watcher) -> Result<(), End> {
+        self.execute_from(block, 0, watch)
+    }
+
+    #[inline(always)]
+    fn execute_from(
+        &mut self,
+        block: &Block,
+        first: usize,
+        mut watch: impl Watcher,
+    ) -> Result<(), End> {
         let mut next = block.next;
-        for (index, &uop) in block.uops.iter().enumerate() {
+        for (index, &uop) in (first..).zip(&block.uops[first..]) {
             let mut observe = |event| watch(block, index, event);
             let Uop { op, dst, a, b, imm } = uop;
             let (x, second) = (self.slots[a as usize], self.slots[b as usize]);

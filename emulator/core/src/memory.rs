@@ -1,5 +1,7 @@
 //! The address map of a chip, and the contents of its RAM.
 
+use std::ops::Range;
+
 use crate::accelerator;
 use crate::device::Device;
 
@@ -111,6 +113,13 @@ impl Ram {
         bytemuck::cast_slice(&self.bytes)
     }
 
+    /// For native code, which sets the mark of each line that it writes.
+    #[cfg(all(target_arch = "x86_64", unix))]
+    #[inline(always)]
+    pub fn bytes_and_marks(&mut self) -> (&mut [u8], &mut [u8]) {
+        (&mut self.bytes, &mut self.written)
+    }
+
     /// Needs at most a line of data.
     #[inline(always)]
     pub fn write(&mut self, offset: usize, data: &[u8]) {
@@ -150,6 +159,17 @@ pub fn value_of(bytes: &[u8]) -> u32 {
     let mut word = [0; 4];
     word[..bytes.len()].copy_from_slice(bytes);
     u32::from_le_bytes(word)
+}
+
+/// The lines that some bytes lie in, each with a bit for each of them.
+#[inline(always)]
+pub fn line_masks(mut bytes: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    std::iter::from_fn(move || {
+        let (line, first) = (bytes.start / LINE, bytes.start % LINE);
+        let count = bytes.len().min(LINE - first);
+        bytes.start += count;
+        (count > 0).then(|| (line, u64::MAX >> (LINE - count) << first))
+    })
 }
 
 /// The positions of the set bits, lowest first.

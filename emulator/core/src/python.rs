@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::device::Device;
@@ -21,7 +22,7 @@ use crate::program::{Program, Stop};
 use crate::recording::{Golden, Recording, Start};
 use crate::strike::Strike;
 use crate::stub::spanning;
-use crate::sweep::{Analysis, Progress, Sweep};
+use crate::sweep::{Analysis, Progress, Results, Sweep};
 use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_SEED, Uop};
 
 /// How often a sweep reports its progress and looks for Ctrl-C.
@@ -190,21 +191,22 @@ impl Call {
         bytemuck::cast_slice(&self.recording().addresses)
     }
 
-    fn sweep(
+    fn sweep<'py>(
         &self,
-        py: Python,
+        py: Python<'py>,
         strikes: &[u8],
         strikes_per_fault: usize,
         budget: u64,
         report: &Bound<PyAny>,
-    ) -> PyResult<[Vec<u8>; 3]> {
+    ) -> PyResult<[Bound<'py, PyByteArray>; 3]> {
+        let arrays = |parts: [&[u8]; 3]| Ok(parts.map(|part| PyByteArray::new(py, part)));
         let strikes: Vec<Strike> = bytemuck::pod_collect_to_vec(strikes);
         let faults: Vec<&[Strike]> = strikes.chunks_exact(strikes_per_fault).collect();
         let Core { program, threads, .. } = self.core.get();
         if let ([strike], None) = (&strikes[..], self.recording.get()) {
             let alone = || lone::run(program, &self.start, &self.golden, *strike, budget);
             if let Some((run, outputs)) = py.detach(alone) {
-                return Ok([bytemuck::bytes_of(&run).to_vec(), outputs, Vec::new()]);
+                return arrays([bytemuck::bytes_of(&run), &outputs, &[]]);
             }
         }
         let results = supervise(py, report, |progress| {
@@ -214,11 +216,8 @@ impl Call {
             let sweep = Sweep { program, start, golden, recording, analysis, budget, progress };
             threads.install(|| sweep.run(&faults))
         })?;
-        Ok([
-            bytemuck::cast_slice(&results.runs).to_vec(),
-            results.outputs,
-            bytemuck::cast_slice(&results.landings).to_vec(),
-        ])
+        let Results { runs, outputs, landings } = &results;
+        arrays([bytemuck::cast_slice(runs), outputs, bytemuck::cast_slice(landings)])
     }
 }
 

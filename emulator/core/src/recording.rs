@@ -35,20 +35,35 @@ impl Start {
         Machine::new(program, &self.registers, &self.ram)
     }
 
-    /// A run that has not returned has a return value of 0.
-    pub fn read_outputs(
-        &self,
-        run: &Run,
-        byte: impl Fn(usize) -> u8,
-        slot: impl Fn(usize) -> u32,
-    ) -> Vec<u8> {
+    /// Of each byte of the outputs. A run that has not returned has a return value of 0.
+    pub fn sources(&self, run: &Run) -> impl Iterator<Item = Source> {
         let returned = run.end == End::Return as u16;
-        let part = |&(from, shift): &(Slot, u32)| {
-            if returned { (slot(from.into()) >> shift) as u8 } else { 0 }
+        let part = move |&(slot, shift): &(Slot, u32)| {
+            if returned { Source::Slot(slot.into(), shift) } else { Source::Zero }
         };
-        let variables = self.outputs.iter().flat_map(Range::clone).map(byte);
-        variables.chain(self.result.iter().map(part)).collect()
+        let variables = self.outputs.iter().flat_map(Range::clone).map(Source::Byte);
+        variables.chain(self.result.iter().map(part))
     }
+
+    pub fn read_outputs(&self, run: &Run, ram: &[u8], slots: &[u32]) -> Vec<u8> {
+        let size = self.outputs.iter().map(Range::len).sum::<usize>() + self.result.len();
+        let mut outputs = Vec::with_capacity(size);
+        self.sources(run).for_each(|source| {
+            outputs.push(match source {
+                Source::Byte(offset) => ram[offset],
+                Source::Slot(slot, shift) => (slots[slot] >> shift) as u8,
+                Source::Zero => 0,
+            });
+        });
+        outputs
+    }
+}
+
+pub enum Source {
+    Byte(usize),
+    /// With the shift of the byte in it.
+    Slot(usize, u32),
+    Zero,
 }
 
 /// How the fault-free run ends.
@@ -62,7 +77,7 @@ pub struct Golden {
 
 impl Golden {
     pub fn outputs(&self, start: &Start) -> Vec<u8> {
-        start.read_outputs(&self.run, |offset| self.ram[offset], |slot| self.slots[slot])
+        start.read_outputs(&self.run, &self.ram, &self.slots)
     }
 
     pub fn new(program: &Program, start: &Start, budget: u64) -> Self {

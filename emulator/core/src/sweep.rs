@@ -3,15 +3,15 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use crate::ending::{Run, Shortcut};
 use crate::program::Program;
 use crate::recording::{Golden, Recording, Start};
 use crate::shortcuts::alone::{Alone, Fate};
-use crate::shortcuts::lanes::{self, LANES};
+use crate::shortcuts::difference::Difference;
+use crate::shortcuts::lanes::{self, Ending};
 use crate::shortcuts::liveness::Liveness;
-use crate::shortcuts::rejoin::{Difference, Heads};
+use crate::shortcuts::rejoin::Heads;
 use crate::strike::{Landing, Strike};
 
 /// Faults that share one walk along the fault-free run, at most.
@@ -83,9 +83,6 @@ impl Task {
     }
 }
 
-/// The faults that rejoined with each difference.
-type Merged = FxHashMap<Difference, Vec<(Task, Run)>>;
-
 impl Sweep<'_> {
     /// The results mean nothing if the sweep was cancelled.
     pub fn run(&self, faults: &[&[Strike]]) -> Results {
@@ -103,7 +100,7 @@ impl Sweep<'_> {
         let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
         while !tasks.is_empty() && !self.cancelled() {
             tasks.sort_by_key(|task| (task.step, task.fault));
-            let mut merged = Merged::default();
+            let (mut rejoined, mut differences) = (Vec::new(), Vec::new());
             for (&task, (fate, landings)) in tasks.iter().zip(self.run_alone(faults, &tasks)) {
                 for (index, [address, visits]) in (task.fault * later..).zip(landings) {
                     results.landings[index] =
@@ -111,21 +108,22 @@ impl Sweep<'_> {
                 }
                 match fate {
                     Fate::Ended(run, outputs) => results.set(task, run, &outputs),
-                    Fate::Rejoined(run, difference) if difference.changes.is_empty() => {
+                    Fate::Rejoined(run, difference) if difference.is_empty() => {
                         results.set(task, run.by(Shortcut::Rejoined), &golden_outputs);
                     }
                     Fate::Rejoined(run, difference) => {
-                        merged.entry(difference).or_default().push((task, run));
+                        rejoined.push((task, run));
+                        differences.push(difference);
                     }
                 }
             }
             let Some(analysis) = self.analysis else { break };
-            tasks = self.run_lanes(&analysis.liveness, &merged, &mut results);
+            tasks = self.run_lanes(&analysis.liveness, &rejoined, differences, &mut results);
         }
         results
     }
 
-    fn cancelled(&self) -> bool {
+    pub fn cancelled(&self) -> bool {
         self.progress.cancelled.load(Ordering::Relaxed)
     }
 
@@ -155,7 +153,9 @@ impl Sweep<'_> {
             cursor
                 .advance_to(task.step, u64::MAX, false)
                 .expect("the fault-free run repeats itself");
-            let alone = Alone { sweep: self, first_lane_checkpoint: task.first_lane_checkpoint };
+            let first_lane_checkpoint = task.first_lane_checkpoint;
+            let next_checkpoint = checkpoints.step_after(task.step).unwrap_or(0);
+            let alone = Alone { sweep: self, next_checkpoint, first_lane_checkpoint };
             let mut landings = Vec::new();
             (alone.run(&mut machine, &mut cursor, faults[task.fault], &mut landings), landings)
         };
@@ -167,21 +167,27 @@ impl Sweep<'_> {
     }
 
     /// Returns the tasks that left the path.
-    fn run_lanes(&self, liveness: &Liveness, merged: &Merged, results: &mut Results) -> Vec<Task> {
-        let mut groups: Vec<_> = merged.iter().collect();
-        groups.sort_by_key(|(difference, members)| (difference.checkpoint, members[0].0.fault));
-        let differences: Vec<&Difference> = groups.iter().map(|group| group.0).collect();
-        let run =
-            |batch| if self.cancelled() { Vec::new() } else { lanes::run(self, liveness, batch) };
-        let batches: Vec<_> = differences.par_chunks(LANES).with_max_len(1).map(run).collect();
-        let mut again = Vec::new();
-        for ((_, members), result) in groups.into_iter().zip(batches.into_iter().flatten()) {
-            for (position, &(task, run)) in members.iter().enumerate() {
-                let shortcut = if position == 0 { Shortcut::Lane } else { Shortcut::Merged };
-                match &result {
-                    Ok(outputs) => results.set(task, run.by(shortcut), outputs),
-                    Err(checkpoint) => again.push(task.after_leaving(*checkpoint)),
-                }
+    fn run_lanes(
+        &self,
+        liveness: &Liveness,
+        rejoined: &[(Task, Run)],
+        differences: Vec<Difference>,
+        results: &mut Results,
+    ) -> Vec<Task> {
+        let (endings, clean) =
+            (lanes::run(self, liveness, differences), self.golden.outputs(self.start));
+        let (mut firsts, mut again) = (Vec::new(), Vec::new());
+        for (number, &(task, run)) in rejoined.iter().enumerate() {
+            let (first, shortcut) = match endings[number] {
+                Ending::Merged(earlier) => (firsts[earlier], Shortcut::Merged),
+                _ => (number, Shortcut::Lane),
+            };
+            firsts.push(first);
+            match &endings[first] {
+                Ending::Clean => results.set(task, run.by(shortcut), &clean),
+                Ending::Finished(outputs) => results.set(task, run.by(shortcut), outputs),
+                Ending::Left(checkpoint) => again.push(task.after_leaving(*checkpoint)),
+                Ending::Merged(_) => unreachable!("the first is merged into no other"),
             }
         }
         again

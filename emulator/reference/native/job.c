@@ -57,4 +57,5 @@ void job_read(void) {
     READ(job.strikes);
     READ(job.watched);
     READ(job.followed);
+    READ(job.trace);
 }

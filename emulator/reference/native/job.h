@@ -89,6 +89,7 @@ typedef struct {
     LIST(Strike) strikes;
     LIST(Watched) watched; /* sorted by address */
     LIST(Span) followed;   /* ranges of step counts */
+    LIST(uint32_t) trace;  /* of the fault-free run, if an earlier helper has made it */
 } Job;
 
 extern Job job;

@@ -15,9 +15,7 @@
 #define NOT_REACHED UINT64_MAX
 /* How far the trace follows a panic loop. */
 #define TAIL 64
-
-static uint32_t *trace;
-static uint64_t traced;
+#define SEARCHES 4096
 
 static void load_start(void) {
     const uint8_t *byte = job.ram.items;
@@ -40,11 +38,15 @@ static void answer(End end, uint32_t accessed) {
     fwrite(&returned, 1, job.result.size, stdout);
 }
 
+/* The search goes on from the latest visit that was found, as faults mostly come in order. */
 static uint64_t step_of(const Strike *strike) {
-    uint32_t visits = 0;
-    for (uint64_t step = 0; step < traced; step++)
-        if (trace[step] == strike->address && ++visits == strike->visit) return step;
-    return NOT_REACHED;
+    static struct Search { uint32_t address, visits, steps; } searches[SEARCHES];
+    struct Search *search = &searches[strike->address / 2 % SEARCHES];
+    if (search->address != strike->address || search->visits > strike->visit)
+        *search = (struct Search){.address = strike->address};
+    while (search->visits < strike->visit && search->steps < job.trace.count)
+        search->visits += job.trace.items[search->steps++] == strike->address;
+    return strike->visit && search->visits == strike->visit ? search->steps - 1 : NOT_REACHED;
 }
 
 static void sweep(const Snapshot *start) {
@@ -66,11 +68,23 @@ static void sweep(const Snapshot *start) {
             end = run_with_fault(fault, landings);
         }
         for (Landing *landing = landings; landing < landings + later && landing->visit; landing++)
-            for (uint64_t k = 0; k < step; k++) landing->visit += trace[k] == landing->address;
+            for (uint64_t k = 0; k < step; k++) landing->visit += job.trace.items[k] == landing->address;
         answer(end, 0);
         fwrite(landings, sizeof *landings, later, stdout);
         fflush(stdout); /* Should the library crash, the answers so far tell on which fault. */
     }
+}
+
+static void run_clean(void) {
+    uint32_t *trace = job.trace.items = allocate(sizeof *trace * (job.budget + TAIL + 1ull));
+    End end = core_run(job.budget, trace);
+    if (!job.strikes.count) {
+        answer(end, end == END_READ || end == END_WRITE ? core_accessed() : 0);
+        EACH(region, job.regions) write_bytes(region);
+    }
+    pending = true;
+    if (end == END_REACHED || end == END_LOOP) core_run(run.steps + TAIL, trace);
+    job.trace.count = run.steps;
 }
 
 int main(void) {
@@ -83,18 +97,10 @@ int main(void) {
     }
     Snapshot *start = core_new_snapshot();
     core_save(start);
-    trace = allocate(sizeof *trace * (job.budget + TAIL + 1ull));
-    End end = core_run(job.budget, trace);
-    if (!job.strikes.count) {
-        answer(end, end == END_READ || end == END_WRITE ? core_accessed() : 0);
-        EACH(region, job.regions) write_bytes(region);
-    }
-    pending = true;
-    if (end == END_REACHED || end == END_LOOP) core_run(run.steps + TAIL, trace);
-    traced = run.steps;
+    if (!job.trace.count) run_clean();
     if (job.followed.count) follow_begin();
     if (job.strikes.count) sweep(start);
-    else fwrite(trace, sizeof *trace, traced, stdout);
+    else fwrite(job.trace.items, sizeof *job.trace.items, job.trace.count, stdout);
     if (following) follow_end();
     require(fflush(stdout) == 0, "writing the answer");
     return 0;

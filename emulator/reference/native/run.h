@@ -10,6 +10,7 @@ typedef struct {
     uint32_t address; /* the PC */
     uint32_t tape_position;
     bool in_arm_state; /* rather than the Thumb state, on a Cortex-A9 */
+    uint8_t it_state;  /* on ARM */
     bool alarmed; /* It has passed an end, because a strike was still to come. */
 } Progress;
 

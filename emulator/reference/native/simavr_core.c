@@ -36,6 +36,7 @@ static avr_t avr;
 static Memory memory;
 static Aes aes;
 static Avr inspected[0x10000];
+static bool *ordinary; /* for each word of the flash */
 static uint32_t pc_mask, accessed;
 static size_t used; /* of `memory` */
 
@@ -221,10 +222,44 @@ End core_step(Manner *manner) {
     return end == RUNNING ? run_check(run.steps) : end;
 }
 
+/* Takes steps for as long as simavr needs no check and no correction but for its cycles. */
+static void run_plain(uint64_t budget) {
+    const Span sram = job.regions.items[0];
+    const bool xmega = job.core == XMEGA;
+    uint32_t pc = run.address;
+    uint64_t steps = run.steps;
+    for (avr.cycle = run.cycles; steps < budget && pc < job.flash.count && ordinary[pc / 2]; steps++) {
+        const Avr *facts = &inspected[word_at(avr.flash + pc)];
+        if (facts->kind == LOADS || facts->kind == STORES) {
+            const uint8_t *pointer = facts->pointer ? &memory.data[facts->pointer] : avr.flash + pc + 2;
+            if (!span_holds(sram, (uint16_t)(word_at(pointer) + facts->offset), 1)) break;
+        }
+        if (xmega) avr.cycle += facts->xmega_change + (facts->kind == LOADS);
+        avr.pc = pc;
+        pc = avr_run_one(&avr) & pc_mask;
+    }
+    run.address = pc;
+    run.steps = steps;
+    run.cycles = avr.cycle;
+}
+
+/* Whether `run_plain` may run it. */
+static bool is_ordinary(uint32_t pc) {
+    uint16_t opcode = word_at(avr.flash + pc);
+    Avr facts = inspected[opcode];
+    EACH(end, job.ends) if (end->address == pc) return false;
+    bool spins = facts.kind == BRANCHES ? (opcode & 0x3f8) == 0x3f8
+                                        : facts.may_spin && (opcode == 0xcfff || avr_size(opcode) == 4);
+    return pc != job.return_address && !spins && !facts.reads_io &&
+           (facts.kind == PLAIN || facts.kind == BRANCHES || facts.kind == LOADS || facts.kind == STORES);
+}
+
 End core_run(uint64_t budget, uint32_t *trace) {
     Manner plain = {0};
     End end;
+    bool unobserved = !held && !trace && !watching() && !following;
     do {
+        if (unobserved) run_plain(budget);
         if (held && held->effect != SKIP) strike_overwrite(held);
         if ((end = run_check(budget)) != RUNNING) break;
         if (trace) trace[run.steps] = run.address;
@@ -255,6 +290,11 @@ void core_open(void) {
     memset(avr.flash, 0xff, job.flash.count + 4);
     memcpy(avr.flash, job.flash.items, job.flash.count);
     for (uint32_t opcode = 0; opcode < 0x10000; opcode++) inspected[opcode] = avr_inspect(opcode);
+    ordinary = allocate(job.flash.count / 2);
+    bool hidden = false;
+    EACH(device, job.devices)
+        hidden |= device->span.address <= avr.ramend && device->span.address + device->span.size > sram.address;
+    for (uint32_t pc = 0; pc < job.flash.count; pc += 2) ordinary[pc / 2] = !hidden && is_ordinary(pc);
 }
 
 Snapshot *core_new_snapshot(void) { return allocate(sizeof(Snapshot)); }

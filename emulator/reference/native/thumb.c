@@ -145,14 +145,22 @@ static Thumb wide(uint32_t opcode) {
     return takes(MATCHES(0xffd00000, 0xfb900000) ? DIVISION : 1);
 }
 
+/* Of a wide instruction. It errs towards true. Any write-back but a single transfer's is in words. */
+static bool may_misalign_sp(uint32_t opcode) {
+    if (MATCHES(0xf8008000, 0xf0008000)) return false; /* branches, and MRS and MSR, which refuse SP */
+    if (MATCHES(0xfe400000, 0xe8000000)) return FIELD(SP, 1);
+    if (MATCHES(0xfe8f0900, 0xf80d0900) && FIELD(0, 2)) return true;
+    bool names_sp = FIELD(8, 4) == SP || FIELD(12, 4) == SP;
+    /* A store-exclusive has its result in the lowest field, and a VMOV one in that of the base. */
+    return names_sp || MATCHES(0xfff0000f, 0xe8c0000d) || MATCHES(0xffff0000, 0xec5d0000);
+}
+
 Thumb thumb_inspect(uint16_t first, uint16_t second) {
     bool is_wide = thumb_is_wide(first);
     Thumb thumb = is_wide ? wide((uint32_t)first << 16 | second) : narrow(first);
     thumb.size = is_wide ? 4 : 2;
     thumb.may_spin |= thumb.kind == BRANCHES;
-    if (is_wide)
-        thumb.may_write_sp = (first & 15) == SP || (second >> 8 & 15) == SP || second >> 12 == SP ||
-                             (first >> 9 == 0x74 && (second >> SP & 1));
+    if (is_wide) thumb.may_write_sp = may_misalign_sp((uint32_t)first << 16 | second);
     return thumb;
 }
 

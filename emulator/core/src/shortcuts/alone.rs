@@ -1,11 +1,16 @@
 //! Runs one fault until it ends, repeats itself, or rejoins the fault-free path.
 
+use super::difference::Difference;
 use super::hang::Lap;
-use super::rejoin::{Difference, difference};
 use crate::ending::{End, Run, Shortcut};
 use crate::machine::Machine;
 use crate::strike::{Landing, Strike, inject};
 use crate::sweep::Sweep;
+
+/// So many checkpoints after its strike, a run is suspected of being a hang.
+const LONG: u64 = 4;
+/// Steps that are watched in a row. A hang is proved only if a lap fits them.
+const LEAST_WINDOW: u64 = 256;
 
 pub enum Fate {
     /// With its outputs.
@@ -16,6 +21,8 @@ pub enum Fate {
 
 pub struct Alone<'a> {
     pub sweep: &'a Sweep<'a>,
+    /// The step of the first one after the strike, or 0.
+    pub next_checkpoint: u64,
     /// With a difference left, it may rejoin only at this checkpoint or a later one.
     pub first_lane_checkpoint: usize,
 }
@@ -43,20 +50,18 @@ impl Alone<'_> {
 
     fn ended(&self, machine: &Machine, end: End, shortcut: Shortcut) -> Fate {
         let run = machine.finished(end).by(shortcut);
-        let outputs = self.sweep.start.read_outputs(
-            &run,
-            |at| machine.ram.bytes()[at],
-            |at| machine.slots[at],
-        );
-        Fate::Ended(run, outputs)
+        Fate::Ended(run, self.sweep.start.read_outputs(&run, machine.ram.bytes(), &machine.slots))
     }
 
     /// Watching slows a run down, so the longer it has failed, the rarer it gets.
     fn search(&self, machine: &mut Machine, trim: bool) -> Result<Fate, End> {
-        let (budget, struck_at) = (self.sweep.budget, machine.steps);
+        let Sweep { budget, recording, .. } = *self.sweep;
+        let struck_at = machine.steps;
+        // Most faults leave the path alone, so the first look is where that would bring them.
+        machine.advance_to(self.next_checkpoint, budget, trim)?;
         let mut lap: Option<Lap> = None;
         loop {
-            let window = (4 * self.sweep.recording.spacing).max((machine.steps - struck_at) / 64);
+            let window = (2 * recording.spacing).max(LEAST_WINDOW).max((machine.steps - struck_at) / 128);
             let until = machine.steps + window;
             while machine.steps < until {
                 if let Some(fate) = self.try_to_rejoin(machine) {
@@ -69,8 +74,9 @@ impl Alone<'_> {
                     return Ok(self.ended(machine, end, Shortcut::Repeated));
                 }
             }
-            machine.advance_to(machine.steps + (machine.steps - struck_at) / 4, budget, trim)?;
-            lap = Some(Lap::starting_at(machine));
+            machine.advance_to(2 * machine.steps - struck_at, budget, trim)?;
+            let long = machine.steps - struck_at > LONG * recording.spacing;
+            lap = long.then(|| Lap::starting_at(machine));
         }
     }
 
@@ -85,8 +91,9 @@ impl Alone<'_> {
             if steps > *budget {
                 return None;
             }
-            let difference = difference(machine, checkpoints, &analysis.liveness, index)?;
-            let allowed = difference.changes.is_empty() || index >= self.first_lane_checkpoint;
+            let difference =
+                Difference::of(machine, checkpoints, &analysis.liveness.segments[index], index)?;
+            let allowed = difference.is_empty() || index >= self.first_lane_checkpoint;
             let run = Run { steps, cycles, alarmed: machine.alarmed.into(), ..golden.run };
             allowed.then_some(Fate::Rejoined(run, difference))
         })

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::lanes::{Action, LaneOp, Table};
+use super::lanes::program::{LaneOp, Stretch, Table, Transfer};
 use crate::machine::Event;
-use crate::memory::{LINE, Region};
+use crate::memory::{LINE, Region, line_masks};
 use crate::program::Program;
 use crate::recording::{Recording, Start};
-use crate::uop::{Kind, Op, STATE_SLOTS, TAPE_POSITION, Uop, ZERO};
+use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_POSITION, Uop, ZERO};
 
 /// A larger variable is not worth keeping live as a table.
 const LARGEST_TABLE: usize = 4096;
@@ -45,7 +45,7 @@ pub struct Segment {
     pub lines: Vec<LiveLine>,
     /// Whether the accelerator is still to be used. All of its state is then control.
     pub accelerator: bool,
-    pub ops: Vec<LaneOp>,
+    pub stretch: Stretch,
 }
 
 pub struct Liveness {
@@ -61,6 +61,7 @@ struct Walk<'a> {
     /// The current segment's operations, last first.
     ops: Vec<LaneOp>,
     tables: Vec<Table>,
+    scratch: Vec<u64>,
 }
 
 impl Liveness {
@@ -72,6 +73,7 @@ impl Liveness {
             accelerator: false,
             ops: Vec::new(),
             tables: tables(program, start, recording),
+            scratch: vec![0; start.ram.len().div_ceil(LINE)],
         };
         for output in &start.outputs {
             walk.use_bytes(output.clone(), DATA);
@@ -104,7 +106,7 @@ fn tables(program: &Program, start: &Start, recording: &Recording) -> Vec<Table>
         let region = Region { start: ram.start + offset - ram.offset, size, offset };
         Some(Table { region, in_ram: true })
     });
-    flash.chain(in_ram).collect()
+    flash.chain(in_ram).take(u16::MAX.into()).collect()
 }
 
 impl Walk<'_> {
@@ -130,19 +132,20 @@ impl Walk<'_> {
             let version = recording.checkpoints.version(checkpoint, line) as u32;
             LiveLine { line: line as u32, version, bytes }
         });
+        let ops = self.ops.drain(..).rev().collect();
         let state = (1 << STATE_SLOTS) - 1;
         Segment {
             slots: Uses { data: self.slots.data & state, control: self.slots.control & state },
             lines: lines.collect(),
             accelerator: self.accelerator,
-            ops: self.ops.drain(..).rev().collect(),
+            stretch: Stretch::new(ops, &self.tables, &mut self.scratch),
         }
     }
 
     fn undo(&mut self, event: Event, speculative: bool) {
         match event.uop.op.kind() {
             Kind::Arithmetic => {
-                let uses = self.define_slot(event, event.uop.dst, Action::Compute, 0);
+                let uses = self.define_slot(event.uop.dst, LaneOp::Compute(event.into()));
                 self.use_slots(event.uop.reads(), uses.of_operands());
             }
             Kind::Load(width) => self.undo_load(event, width, speculative),
@@ -162,25 +165,24 @@ impl Walk<'_> {
         if let Some(index) = gathers.then(|| self.tables.iter().position(holds)).flatten() {
             // Kept even if its result is dead: a lane that leaves the table may crash.
             self.slots.data &= !(1 << dst);
-            self.ops.push(LaneOp { action: Action::Gather, event, place: index as u32 });
+            self.ops.push(LaneOp::Gather(index as u16, event.into()));
             self.use_slots(event.uop.reads(), DATA);
-            if let Table { region: Region { offset, size, .. }, in_ram: true } = self.tables[index]
-            {
-                self.use_bytes(offset as usize..(offset + size) as usize, DATA);
+            if self.tables[index].in_ram {
+                self.use_bytes(self.tables[index].bytes(), DATA);
             }
             return;
         }
         if let Some(fields) = self.program.isa.alias(address) {
-            self.define_slot(event, dst, Action::ResetSlot, 0);
+            self.reset_slot(dst);
             fields.iter().for_each(|field| self.use_slots(1 << field.slot, CONTROL));
         } else if self.program.map.in_accelerator(address) {
             self.accelerator = true;
-            self.define_slot(event, dst, Action::ResetSlot, 0);
+            self.reset_slot(dst);
         } else if let Some(offset) = self.memory_at(address, width) {
-            let uses = self.define_slot(event, dst, Action::Load, offset);
+            let uses = self.define_slot(dst, LaneOp::Load(transfer(event, offset, width)));
             self.use_bytes(offset..offset + width, uses.of_operands());
         } else {
-            self.define_slot(event, dst, Action::ResetSlot, 0);
+            self.reset_slot(dst);
         }
         self.pin_address(event, speculative);
     }
@@ -190,7 +192,7 @@ impl Walk<'_> {
         if let Some(fields) = self.program.isa.alias(address) {
             // It may write only a part of a slot, so the rest must be as recorded too.
             for field in fields {
-                self.define_slot(event, field.slot, Action::ResetSlot, 0);
+                self.reset_slot(field.slot);
                 self.use_slots(1 << field.slot | source, CONTROL);
             }
             return;
@@ -208,8 +210,8 @@ impl Walk<'_> {
             *line = Uses { data: line.data & !bit, control: line.control & !bit };
         }
         if uses.data {
-            let action = if uses.control { Action::ResetBytes } else { Action::Store };
-            self.ops.push(LaneOp { action, event, place: offset as u32 });
+            let op = if uses.control { LaneOp::ResetBytes } else { LaneOp::Store };
+            self.ops.push(op(transfer(event, offset, width)));
         }
         self.use_slots(source, uses.of_operands());
     }
@@ -220,27 +222,29 @@ impl Walk<'_> {
     }
 
     /// Ends the life of a slot at its write, and returns what the written value was needed for.
-    fn define_slot(&mut self, event: Event, dst: u8, action: Action, place: usize) -> Uses<bool> {
+    fn define_slot(&mut self, dst: Slot, op: LaneOp) -> Uses<bool> {
         let Uses { data, control } = self.slots;
         let uses = Uses { data: data >> dst & 1 != 0, control: control >> dst & 1 != 0 };
         self.slots = Uses { data: data & !(1 << dst), control: control & !(1 << dst) };
         if uses.data {
-            let action = if uses.control { Action::ResetSlot } else { action };
-            let event = Event { uop: Uop { dst, ..event.uop }, ..event };
-            self.ops.push(LaneOp { action, event, place: place as u32 });
+            self.ops.push(if uses.control { LaneOp::ResetSlot(dst) } else { op });
         }
         uses
     }
 
+    fn reset_slot(&mut self, dst: Slot) {
+        self.define_slot(dst, LaneOp::ResetSlot(dst));
+    }
+
     fn pin_address(&mut self, event: Event, speculative: bool) {
         let uop = Uop { op: Op::Add, ..event.uop };
-        self.pin(Event { uop, value: event.x.wrapping_add(event.y), ..event }, speculative);
+        self.pin(Event { uop, ..event }, speculative);
     }
 
     /// Requires the event's result to be as recorded: by control operands, or by a guard.
     fn pin(&mut self, event: Event, speculative: bool) {
         if speculative {
-            self.ops.push(LaneOp { action: Action::Guard, event, place: 0 });
+            self.ops.push(LaneOp::Guard(event.into()));
         }
         self.use_slots(event.uop.reads(), if speculative { DATA } else { CONTROL });
     }
@@ -251,14 +255,14 @@ impl Walk<'_> {
         self.slots.control |= if uses.control { slots } else { 0 };
     }
 
-    fn use_bytes(&mut self, mut bytes: Range<usize>, uses: Uses<bool>) {
-        while !bytes.is_empty() {
-            let (line, first) = (&mut self.lines[bytes.start / LINE], bytes.start % LINE);
-            let count = bytes.len().min(LINE - first);
-            let bits = u64::MAX >> (LINE - count) << first;
-            line.data |= if uses.data { bits } else { 0 };
-            line.control |= if uses.control { bits } else { 0 };
-            bytes.start += count;
+    fn use_bytes(&mut self, bytes: Range<usize>, uses: Uses<bool>) {
+        for (line, bits) in line_masks(bytes) {
+            self.lines[line].data |= if uses.data { bits } else { 0 };
+            self.lines[line].control |= if uses.control { bits } else { 0 };
         }
     }
+}
+
+fn transfer(Event { uop, value, .. }: Event, offset: usize, width: usize) -> Transfer {
+    Transfer { slot: uop.dst, width: width as u8, offset: offset as u32, value }
 }

@@ -1,6 +1,7 @@
 //! Exact ways to learn how a faulted run ends without running it to the end.
 
 pub mod alone;
+pub mod difference;
 mod hang;
 pub mod lanes;
 pub mod liveness;

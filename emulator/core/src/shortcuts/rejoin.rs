@@ -9,26 +9,12 @@ use super::liveness::{Liveness, Segment};
 use crate::checkpoint::Checkpoints;
 use crate::isa::Position;
 use crate::machine::Machine;
-use crate::memory::{LINE, Line, ones};
+use crate::memory::{LINE, ones};
 
 /// How many bytes of RAM help to tell the checkpoints at one address apart.
 const KEY_BYTES: usize = 12;
 /// How many checkpoints with the right key are compared in full.
 const ATTEMPTS: usize = 4;
-
-/// A live location whose value is not the fault-free one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Change {
-    Slot { slot: u8, value: u32 },
-    Byte { offset: u32, value: u8, golden: u8 },
-}
-
-/// All that sets a rejoined run apart from the fault-free one, but for its counts.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Difference {
-    pub checkpoint: usize,
-    pub changes: Vec<Change>,
-}
 
 /// The checkpoints at one address, by a hash of locations that are control at all of them.
 struct Head {
@@ -106,45 +92,4 @@ impl Heads {
         let first = later.saturating_sub(ATTEMPTS / 2);
         &all[first..all.len().min(first + ATTEMPTS)]
     }
-}
-
-/// How the machine differs from a checkpoint at its PC, or `None` if it differs in control.
-pub fn difference(
-    machine: &Machine,
-    checkpoints: &Checkpoints,
-    liveness: &Liveness,
-    checkpoint: usize,
-) -> Option<Difference> {
-    let segment = &liveness.segments[checkpoint];
-    let golden = &checkpoints.list[checkpoint].registers.slots;
-    let differs = |&slot: &usize| machine.slots[slot] != golden[slot];
-    if ones(segment.slots.control).any(|slot| differs(&slot)) {
-        return None;
-    }
-    if segment.accelerator && !machine.has_accelerator_of(&checkpoints.list[checkpoint].registers) {
-        return None;
-    }
-    let change = |slot| Change::Slot { slot: slot as u8, value: machine.slots[slot] };
-    let mut changes: Vec<Change> = ones(segment.slots.data).filter(differs).map(change).collect();
-    for live in &segment.lines {
-        let line = &machine.ram.lines()[live.line as usize];
-        let golden = &checkpoints.pool[live.version as usize];
-        let differing = differing_bytes(line, golden);
-        if differing & live.bytes.control != 0 {
-            return None;
-        }
-        changes.extend(ones((differing & live.bytes.data).into()).map(|byte| {
-            let offset = live.line * LINE as u32 + byte as u32;
-            Change::Byte { offset, value: line[byte], golden: golden[byte] }
-        }));
-    }
-    Some(Difference { checkpoint, changes })
-}
-
-#[inline]
-fn differing_bytes(a: &Line, b: &Line) -> u64 {
-    if a == b {
-        return 0;
-    }
-    (0..LINE).fold(0, |bits, byte| bits | u64::from(a[byte] != b[byte]) << byte)
 }

@@ -1,0 +1,35 @@
+"""What other fault simulators pay for each fault: one whole run of a plain emulator."""
+
+import subprocess
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from ..campaigns.format.reader import find
+    from ..campaigns.runner.plan.plan import make_plan
+    from ..emulator.executor import MOST_STEPS, Emulator
+    from ..emulator.reference import engine, helper
+else:
+    from faultlab.campaigns.format.reader import find
+    from faultlab.campaigns.runner.plan.plan import make_plan
+    from faultlab.emulator.executor import MOST_STEPS, Emulator
+    from faultlab.emulator.reference import engine, helper
+
+HERE = Path(__file__).parent
+
+
+def baseline_seconds(campaign: Path, target: str) -> float:
+    """The CPU time of one fault-free run: the best of three timings, which favours the baseline.
+
+    It also compiles the firmware and the helper, which are cached, and no part of any one run.
+    """
+    plan = make_plan(find(str(campaign))[0], target, None)
+    start = Emulator(plan.job, engine.ReferenceEngine(plan.job, 1)).start(plan.stimuli[0])
+    name, flags = (
+        ("unicorn", helper.unicorn_flags())
+        if plan.image.family == "arm"
+        else ("simavr", ["-lsimavr"])
+    )
+    program = helper.compiled([HERE / f"baseline_{name}.c", helper.NATIVE / "job.c"], flags, "")
+    request = engine.request(plan.job, start, MOST_STEPS)
+    return min(float(subprocess.check_output([program], input=request)) for _ in range(3))

@@ -1,0 +1,218 @@
+#include "unicorn_chip.h"
+
+#include <string.h>
+
+#include "cortex_a.h"
+
+enum { S0 = 17, D16 = S0 + 32 };
+enum { DATA_ABORT = 4 }; /* QEMU's number; here it can only be an unaligned access */
+#define NEON_ON (1u << 30)
+#define TRANSLATION_BUFFER (32u << 20)
+
+struct Snapshot {
+    uc_context *context;
+    uint8_t *ram;
+    Progress run;
+};
+
+Chip chip;
+static uint8_t *ram;
+
+static int register_id(unsigned number) {
+    if (number < 13) return UC_ARM_REG_R0 + number;
+    if (number < PC) return number == 13 ? UC_ARM_REG_SP : UC_ARM_REG_LR;
+    if (number >= S0) return UC_ARM_REG_S0 + (number - S0);
+    if (IS_A9) return UC_ARM_REG_APSR;
+    return job.core == CORTEX_M4 ? UC_ARM_REG_XPSR_NZCVQG : UC_ARM_REG_XPSR_NZCVQ;
+}
+
+/* The upper NEON registers have no singles, so each half of one is a register here. */
+static int double_id(unsigned number) { return UC_ARM_REG_D16 + (number - D16) / 2; }
+
+uint32_t core_register(unsigned number) {
+    if (number == PC) return run.address | run.in_arm_state;
+    if (number < D16) return get(number == APSR ? STATUS : register_id(number));
+    uint32_t halves[2];
+    uc_reg_read(chip.engine, double_id(number), halves);
+    return halves[(number - D16) % 2];
+}
+
+void core_set_register(unsigned number, uint32_t value) {
+    if (number == PC) {
+        go_to(value);
+    } else if (number < D16) {
+        set(register_id(number), value);
+    } else {
+        uint32_t halves[2];
+        uc_reg_read(chip.engine, double_id(number), halves);
+        halves[(number - D16) % 2] = value;
+        uc_reg_write(chip.engine, double_id(number), halves);
+    }
+}
+
+static uint8_t *in_ram(uint32_t address) {
+    uint8_t *base = ram;
+    for (size_t i = 0; i < job.regions.count; base += job.regions.items[i++].size)
+        if (span_holds(job.regions.items[i], address, 1))
+            return base + (address - job.regions.items[i].address);
+    return NULL;
+}
+
+uint8_t core_byte(uint32_t address) { return *in_ram(address); }
+
+const uint8_t *core_ram(uint32_t address) { return in_ram(address); }
+
+void core_set_byte(uint32_t address, uint8_t value) {
+    chip.ram_changed |= *in_ram(address) != value;
+    chip.written[address / PAGE] |= chip.has_run;
+    *in_ram(address) = value;
+}
+
+uint8_t *in_code(uint32_t address) {
+    return in_true_ram(address, 1) ? in_ram(address) : in_flash(address);
+}
+
+bool fetch_half(uint32_t address, uint16_t *half) {
+    const uint8_t *bytes = in_code(address);
+    if (bytes) memcpy(half, bytes, sizeof *half);
+    return bytes;
+}
+
+Thumb chip_inspect(uint32_t address) {
+    uint16_t first = 0, second = 0;
+    if (address & (run.in_arm_state ? 3 : 1) || !fetch_half(address, &first)) return (Thumb){0};
+    if ((run.in_arm_state || thumb_is_wide(first)) && !fetch_half(address + 2, &second)) return (Thumb){0};
+    if (run.in_arm_state) return cortex_a_arm(first | (uint32_t)second << 16);
+    return IS_A9 ? cortex_a_thumb(first, second) : thumb_inspect(first, second);
+}
+
+bool is_aligned(const Thumb *thumb) {
+    uint32_t index = thumb->index_sign ? thumb->index_sign * core_register(thumb->index) : 0;
+    return !((core_register(thumb->detail) + thumb->offset + index) & thumb->low_bits);
+}
+
+bool overflows_cancel(uint32_t address) {
+    uint16_t first = 0, second = 0;
+    fetch_half(address, &first);
+    fetch_half(address + 2, &second);
+    return core_register(first & 15) == 0x80008000 &&
+           core_register((run.in_arm_state ? first >> 8 : second) & 15) == 0x80008000 &&
+           core_register((run.in_arm_state ? first : second) >> 12) >> 31;
+}
+
+/* The I/O under an access, or NULL. Unicorn goes on after one that is not mapped, so from then on
+ * nothing has an effect. */
+static uint8_t *in_io(uint32_t address, unsigned size, End cause) {
+    if (chip.crash != RUNNING || device_at(address)) return NULL;
+    EACH(region, job.regions) if (span_holds(*region, address, size)) return in_ram(address);
+    chip.crash = cause;
+    chip.accessed = address;
+    return NULL;
+}
+
+static uint64_t read_window(uc_engine *engine, uint64_t offset, unsigned size, void *window) {
+    (void)engine;
+    uint32_t address = ((const Span *)window)->address + offset;
+    const Device *device = device_at(address);
+    const uint8_t *bytes = in_io(address, size, END_READ);
+    uint64_t value = 0;
+    for (unsigned i = 0; i < size && (device || bytes); i++)
+        value |= (uint64_t)(device ? device_read(device, address + i) : bytes[i]) << 8 * i;
+    return value;
+}
+
+static void write_window(uc_engine *engine, uint64_t offset, unsigned size, uint64_t value, void *window) {
+    (void)engine;
+    uint8_t *bytes = in_io(((const Span *)window)->address + offset, size, END_WRITE);
+    if (bytes) memcpy(bytes, &value, size);
+}
+
+/* Stores are fast only where the TLB entry is not executable. */
+static bool fill_tlb(uc_engine *engine, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
+                     void *runs_ram) {
+    (void)engine;
+    bool fetches = type == UC_MEM_FETCH;
+    *entry = (uc_tlb_entry){address, fetches ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE};
+    if (chip.diagnosing && !fetches) return true;
+    if (in_true_ram(address, 1)) {
+        chip.written[address / PAGE] |= type == UC_MEM_WRITE;
+        if (!chip.written[address / PAGE]) entry->perms &= ~UC_PROT_WRITE;
+        return runs_ram || !fetches;
+    }
+    EACH(window, job.windows) if (span_holds(*window, address, 1)) return !fetches;
+    entry->perms = UC_PROT_READ | UC_PROT_EXEC;
+    if (in_flash(address) && type != UC_MEM_WRITE) return true;
+    if (!fetches && chip.crash == RUNNING) {
+        chip.crash = type == UC_MEM_WRITE ? END_WRITE : END_READ;
+        chip.accessed = ONLY_PAGE_KNOWN;
+    }
+    return false;
+}
+
+static void on_exception(uc_engine *engine, uint32_t number, void *unused) {
+    (void)unused;
+    if (number == DATA_ABORT && chip.crash == RUNNING) chip.crash = END_UNALIGNED;
+    uc_emu_stop(engine);
+}
+
+void forget_translations(Span span) {
+    CHECKED(uc_ctl_remove_cache(chip.engine, (uint64_t)span.address, (uint64_t)span.address + span.size));
+}
+
+uc_engine *chip_new_engine(bool runs_ram) {
+    static const int models[] = {UC_CPU_ARM_CORTEX_M0, UC_CPU_ARM_CORTEX_M4, UC_CPU_ARM_CORTEX_A9};
+    uc_engine *uc;
+    uc_hook hook;
+    /* UC_MODE_MCLASS would replace the model with a Cortex-M33. */
+    CHECKED(uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &uc));
+    CHECKED(uc_ctl_set_cpu_model(uc, models[job.core]));
+    CHECKED(uc_ctl_set_tcg_buffer_size(uc, TRANSLATION_BUFFER));
+    CHECKED(uc_ctl_tlb_mode(uc, UC_TLB_VIRTUAL));
+    CHECKED(uc_ctl_exits_enable(uc)); /* with no exits, so that no address ends a run unseen */
+    EACH(start, job.flash_starts)
+        CHECKED(uc_mem_map_ptr(uc, *start, job.flash.count, UC_PROT_READ | UC_PROT_EXEC, job.flash.items));
+    EACH(window, job.windows)
+        CHECKED(uc_mmio_map(uc, window->address, window->size, read_window, window, write_window, window));
+    for (size_t i = 0; i < job.true_ram; i++) {
+        Span region = job.regions.items[i];
+        CHECKED(uc_mem_map_ptr(uc, region.address, region.size, UC_PROT_ALL, in_ram(region.address)));
+    }
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_TLB_FILL, fill_tlb, runs_ram ? ram : NULL, 1, 0));
+    CHECKED(uc_hook_add(uc, &hook, UC_HOOK_INTR, on_exception, NULL, 1, 0));
+    return uc;
+}
+
+void chip_open(void) {
+    ram = allocate(job.ram.count);
+    chip.written = allocate((1ull << 32) / PAGE);
+    chip.inspected = allocate(job.flash.count * sizeof *chip.inspected);
+    chip.engine = chip_new_engine(true);
+    if (IS_A9) set(UC_ARM_REG_FPEXC, NEON_ON);
+}
+
+void chip_move_to(uc_engine *engine) {
+    static uc_context *context;
+    if (!context) CHECKED(uc_context_alloc(engine, &context));
+    CHECKED(uc_context_save(chip.engine, context));
+    CHECKED(uc_context_restore(chip.engine = engine, context));
+}
+
+Snapshot *core_new_snapshot(void) {
+    Snapshot *snapshot = allocate(sizeof *snapshot);
+    snapshot->ram = allocate(job.ram.count);
+    CHECKED(uc_context_alloc(chip.engine, &snapshot->context));
+    return snapshot;
+}
+
+void core_save(Snapshot *snapshot) {
+    CHECKED(uc_context_save(chip.engine, snapshot->context));
+    memcpy(snapshot->ram, ram, job.ram.count);
+    snapshot->run = run;
+}
+
+void core_restore(const Snapshot *snapshot) {
+    CHECKED(uc_context_restore(chip.engine, snapshot->context));
+    memcpy(ram, snapshot->ram, job.ram.count);
+    run = snapshot->run;
+    chip.ram_changed = true;
+}
