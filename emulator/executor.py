@@ -18,7 +18,7 @@ from .image.start import Ram, Start, call_start, initial_ram
 MOST_STEPS = 50_000_000
 """Of a fault-free call."""
 
-_CALLS_KEPT = 8
+_CALLS_KEPT = 4
 """The fast engine's analysis of a long call takes much memory."""
 
 

@@ -3,9 +3,18 @@
 import numpy as np
 import pytest
 
-from faultlab.contracts.observations import End
+from faultlab.contracts.faults import STRIKE, Effect, Space
+from faultlab.contracts.observations import End, Shortcut
 from tests.support.build import assemble, job_of, stimulus_of
-from tests.support.engines import FAST_TARGETS, agreed, emulators, faults_of, setting, wild_faults
+from tests.support.engines import (
+    FAST_TARGETS,
+    agreed,
+    emulators,
+    faults_of,
+    setting,
+    strike,
+    wild_faults,
+)
 from tests.support.programs import programs_to_cover, random_program
 
 TURNS = 9000
@@ -14,6 +23,31 @@ LOOP = """ldr r0, ={turns}; ldr r1, =work; ldr r2, =2f + 1; mov r3, sp; b 1f; .l
     3: {body}
     2: subs r0, #1; bne 1b
     ldr r1, =out; mov r2, sp; str r2, [r1]; mrs r2, apsr; str r2, [r1, #4]; bx lr"""
+# Each pass leaves one bit of each byte.
+CONVERGING = """ldr r1, =work; movs r0, #40
+    1: movs r2, #63; 2: ldrb r3, [r1, r2]; lsrs r3, #7; negs r3, r3; strb r3, [r1, r2]
+    ldrb r4, [r1]; adds r4, r3; strb r4, [r1]; subs r2, #1; bne 2b
+    subs r0, #1; bne 1b
+    ldr r2, =out; strb r4, [r2]; ldrb r4, [r1, #9]; strb r4, [r2, #1]; bx lr"""
+
+
+def test_lanes_that_become_equal_merge_on_their_way():
+    image = assemble("stm32f071", CONVERGING)
+    job, stimulus, work = (
+        job_of(image),
+        stimulus_of(image),
+        image.symbols.variables["work"][0].address,
+    )
+    byte = {"effect": Effect.RANDOM, "space": Space.MEMORY, "length": 1, "mask": 0xFF}
+    first = {"address": int(emulators(job)[0].trace(stimulus)[0]), "visit": 1}
+    faults = [
+        [strike(location=work + place, noise=value, **byte, **first)]
+        for place in range(1, 64)
+        for value in (0x80, 0x81, 0xC0, 0xFF)
+    ]
+    found = agreed(job, np.array(faults, STRIKE), [stimulus])
+    assert Shortcut.MERGED in found.runs["shortcut"]
+    assert len(np.unique(found.outputs, axis=0)) == 2
 
 
 @pytest.mark.parametrize("target", FAST_TARGETS)

@@ -23,7 +23,7 @@ CORE = Path(__file__).parents[2] / "emulator" / "core"
 DEFECTS = {
     "a flag that a branch target reads is dropped": (
         "block.rs",
-        "live |= flags_read_from(program, Position { pc, mode: mark.mode_after });",
+        "live |= read_from(Position { pc, mode: mark.mode_after });",
         "let _ = pc;",
     ),
     "flags loaded through a pointer are stale": (
@@ -43,8 +43,8 @@ DEFECTS = {
     ),
     "code in RAM is not control": (
         "shortcuts/liveness.rs",
-        "recording.addresses[step]), CONTROL",
-        "0), CONTROL",
+        "self.program.fetched_ram(pc), CONTROL",
+        "self.program.fetched_ram(pc & 0), CONTROL",
     ),
     "a narrow store kills a whole word": (
         "shortcuts/liveness.rs",
@@ -146,10 +146,10 @@ DEFECTS = {
         "stretch.lines.iter().any(differs)",
         "stretch.lines.iter().skip(1).any(differs)",
     ),
-    "lanes that stop to merge lose their bytes": (
-        "shortcuts/lanes/batch.rs",
-        "difference.lines.push((line, inverted));",
-        "",
+    "a checkpoint has a stale flag": (
+        "block.rs",
+        "Self::build(program, at, |_| FLAGS)",
+        "Self::trimmed(program, at)",
     ),
 }
 if platform.machine() == "x86_64":
@@ -167,12 +167,9 @@ LONG_LOOPS = """ldr r1, =in; ldr r2, =out; movs r0, #0
     1: ldrb r3, [r1, #5]; lsrs r3, #2; ldrb r3, [r1, r3]; adds r4, r3
     adds r0, #1; cmp r0, #200; bne 1b
     strb r4, [r2]; bx lr"""
-# Many differences soon become equal.
-CONVERGING = """ldr r1, =work; movs r0, #200
-    1: movs r2, #63; 2: ldrb r3, [r1, r2]; lsrs r3, #7; negs r3, r3; strb r3, [r1, r2]
-    ldrb r4, [r1]; eors r4, r3; strb r4, [r1]; subs r2, #1; bne 2b
-    subs r0, #11; bhs 1b
-    ldr r2, =out; strb r4, [r2]; ldrb r4, [r1, #9]; strb r4, [r2, #1]; bx lr"""
+OLD_CARRY = """movs r0, #8; movs r1, #0; mvns r1, r1; movs r2, #1; lsrs r2, #1
+    1: add r0, r1; tst r0, r0; bne 1b
+    cmp r0, #5; adcs r2, r2; ldr r0, =out; strb r2, [r0]; bx lr"""
 TABLES = """ldr r1, =in; ldr r2, =work; ldr r5, =out; movs r0, #0
     1: strb r0, [r2, r0]; adds r0, #1; cmp r0, #64; bne 1b
     ldrb r3, [r1]; subs r3, #90; adds r6, r3, #1
@@ -186,7 +183,7 @@ def workloads():
         (CODE_IN_RAM, None),
         (LONG_LOOPS, 1500),
         (TABLES, None),
-        (CONVERGING, None),
+        (OLD_CARRY, None),
     ):
         image = assemble("stm32f071", body)
         stimulus = stimulus_of(image, **{"in": bytes(range(100, 164))})

@@ -52,6 +52,8 @@ impl Flow {
 pub struct Block {
     pub uops: Vec<Uop>,
     pub marks: Vec<Mark>,
+    /// Of each instruction.
+    pub addresses: Vec<u32>,
     /// The counts if no branch is taken.
     pub steps: u8,
     pub cycles: u16,
@@ -79,6 +81,19 @@ impl Block {
 
     /// As many instructions as fit, less the flags that no path reads.
     pub fn trimmed(program: &Program, at: Position) -> Option<Self> {
+        Self::build(program, at, |next| flags_read_from(program, next))
+    }
+
+    /// As many instructions as fit, less the flags that it overwrites before it can be left.
+    pub fn whole(program: &Program, at: Position) -> Option<Self> {
+        Self::build(program, at, |_| FLAGS)
+    }
+
+    fn build(
+        program: &Program,
+        at: Position,
+        read_from: impl Fn(Position) -> u128,
+    ) -> Option<Self> {
         let mut block = Self { next: at, ..Self::default() };
         while block.steps < MOST_INSTRUCTIONS && !block.jumps() {
             match program.decode_flash(block.next) {
@@ -86,7 +101,7 @@ impl Block {
                 _ => break,
             }
         }
-        block.drop_unread(program);
+        block.drop_unread(read_from);
         (block.steps > 0).then_some(block)
     }
 
@@ -97,6 +112,7 @@ impl Block {
         let flows = (0..uops.len()).map(|first| Flow::of(&uops[first..], program.data_registers));
         self.marks.extend(flows.map(|flow| Mark { pc, steps, cycles, mode_after, flow }));
         self.uops.extend(uops);
+        self.addresses.push(pc);
         self.steps += 1;
         self.cycles += u16::from(instruction.cycles);
     }
@@ -114,12 +130,12 @@ impl Block {
         self.uops.last().is_some_and(|uop| uop.op == Op::Jump)
     }
 
-    fn drop_unread(&mut self, program: &Program) {
-        let mut live = if self.jumps() { 0 } else { flags_read_from(program, self.next) };
+    fn drop_unread(&mut self, read_from: impl Fn(Position) -> u128) {
+        let mut live = if self.jumps() { 0 } else { read_from(self.next) };
         let mut kept = Vec::new();
         for (&uop, &mark) in self.uops.iter().zip(&self.marks).rev() {
             if let Some(pc) = uop.target() {
-                live |= flags_read_from(program, Position { pc, mode: mark.mode_after });
+                live |= read_from(Position { pc, mode: mark.mode_after });
             } else if uop.op == Op::Jump {
                 live |= FLAGS;
             }

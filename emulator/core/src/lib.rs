@@ -24,3 +24,4 @@ mod strike;
 mod stub;
 mod sweep;
 mod uop;
+mod visits;

@@ -38,6 +38,7 @@ pub struct Program {
     code_space: u32,
     singles: Cache,
     blocks: Cache,
+    wholes: Cache,
 }
 
 impl Program {
@@ -56,6 +57,7 @@ impl Program {
             code_space,
             singles: cache(),
             blocks: cache(),
+            wholes: cache(),
         }
     }
 
@@ -134,5 +136,10 @@ impl Program {
     #[inline(always)]
     pub fn block(&self, at: Position) -> Option<&Block> {
         self.cached(&self.blocks, at, || Block::trimmed(self, at))
+    }
+
+    #[inline(always)]
+    pub fn whole_block(&self, at: Position) -> Option<&Block> {
+        self.cached(&self.wholes, at, || Block::whole(self, at))
     }
 }

@@ -29,7 +29,7 @@ use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_SEED, Uop};
 const POLL: Duration = Duration::from_millis(100);
 
 /// Fewer faults are run to their ends sooner than the recording is analysed.
-const WORTH_AN_ANALYSIS: usize = 24;
+const WORTH_AN_ANALYSIS: usize = 64;
 
 type Spans = Vec<(u32, u32)>;
 
@@ -211,7 +211,11 @@ impl Call {
         }
         let results = supervise(py, report, |progress| {
             let (start, golden, recording) = (&self.start, &self.golden, self.recording());
-            let analyse = || self.analysis.get_or_init(|| Analysis::new(program, start, recording));
+            let analyse = || {
+                self.analysis.get_or_init(|| {
+                    threads.install(|| Analysis::new(program, start, golden, recording))
+                })
+            };
             let analysis = (faults.len() >= WORTH_AN_ANALYSIS).then(analyse);
             let sweep = Sweep { program, start, golden, recording, analysis, budget, progress };
             threads.install(|| sweep.run(&faults))
@@ -224,7 +228,7 @@ impl Call {
 impl Call {
     fn recording(&self) -> &Recording {
         let program = &self.core.get().program;
-        self.recording.get_or_init(|| Recording::new(program, &self.start, self.golden.run.steps))
+        self.recording.get_or_init(|| Recording::new(program, &self.start, &self.golden))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
+use crate::block::Block;
 use crate::checkpoint::Checkpoints;
 use crate::ending::{End, Run};
-use crate::machine::{Machine, Registers};
+use crate::machine::{Event, Machine, Registers};
 use crate::program::Program;
 use crate::shortcuts::taint::Taint;
 use crate::uop::{STATE_SLOTS, Slot};
+use crate::visits::Visits;
 
 const MOST_CHECKPOINTS: u64 = 8192;
 /// Steps between checkpoints. Short runs get fewer, and very long ones more.
@@ -102,25 +102,31 @@ pub struct Recording {
     pub stored: Vec<bool>,
     pub checkpoints: Checkpoints,
     pub spacing: u64,
-    visits: FxHashMap<u32, Vec<u32>>,
+    pub visits: Visits,
 }
 
 impl Recording {
-    pub fn new(program: &Program, start: &Start, steps: u64) -> Self {
+    pub fn new(program: &Program, start: &Start, golden: &Golden) -> Self {
+        let steps = golden.run.steps;
         let spacing = (steps / 64).clamp(4, SPACING).max(steps / MOST_CHECKPOINTS);
         let mut machine = start.machine(program);
         machine.pending = true;
         let mut checkpoints = Checkpoints::starting_with(&mut machine);
         let mut taint = Taint::new(program, start);
-        let (mut addresses, mut speculative) = (Vec::new(), Vec::new());
+        let mut addresses = Vec::with_capacity((steps + TAIL) as usize);
+        let mut speculative = vec![false; steps as usize];
         let mut saved_at = 0;
         while machine.steps < steps {
-            let pc = machine.at.pc;
-            addresses.push(pc);
-            let mut depends = false;
-            let step = machine.step(steps, |event| depends |= taint.follow(event));
-            step.expect("the fault-free run repeats itself");
-            speculative.push(depends);
+            let (first, mut pc) = (machine.steps as usize, machine.at.pc);
+            let block = program.whole_block(machine.at).filter(|_| golden.trim);
+            let block = retrace(&mut machine, block, steps, |step, event| {
+                if taint.follow(event) {
+                    speculative[step] = true;
+                }
+            });
+            let taken = machine.steps as usize - first;
+            addresses.extend_from_slice(block.map_or(&[pc], |block| &block.addresses[..taken]));
+            pc = addresses[addresses.len() - 1];
             // A loop head where there is one; else any place that a block begins at.
             let due = if machine.at.pc <= pc { spacing } else { 2 * spacing };
             let jumped = !matches!(machine.at.pc.wrapping_sub(pc), 2 | 4);
@@ -133,19 +139,28 @@ impl Recording {
         while machine.step(steps + TAIL, |_| {}).is_ok() {
             addresses.push(std::mem::replace(&mut pc, machine.at.pc));
         }
-        let mut visits = FxHashMap::<u32, Vec<u32>>::default();
-        (0..).zip(&addresses).for_each(|(step, &pc)| visits.entry(pc).or_default().push(step));
+        let visits = Visits::along(&addresses);
         Self { addresses, speculative, stored: taint.stored, checkpoints, spacing, visits }
     }
+}
 
-    pub fn visits_before(&self, address: u32, step: u64) -> u32 {
-        let before = |steps: &Vec<u32>| steps.partition_point(|&at| u64::from(at) < step) as u32;
-        self.visits.get(&address).map_or(0, before)
-    }
-
-    /// The step of a site. Visits count from 1.
-    pub fn step_of(&self, address: u32, visit: u32) -> Option<u64> {
-        let steps = self.visits.get(&address)?;
-        steps.get((visit as usize).checked_sub(1)?).map(|&step| step.into())
-    }
+/// Takes the fault-free run through `block` and returns that, or else one step, if the block could
+/// go beyond `end`. `observe` gets each event with the number of its step.
+#[inline(always)]
+pub fn retrace<'a>(
+    machine: &mut Machine,
+    block: Option<&'a Block>,
+    end: u64,
+    mut observe: impl FnMut(usize, Event),
+) -> Option<&'a Block> {
+    let first = machine.steps as usize;
+    let block = block.filter(|block| machine.steps + u64::from(block.steps) <= end);
+    let ran = match block {
+        Some(block) => machine.execute(block, |block, index, event| {
+            observe(first + usize::from(block.marks[index].steps), event);
+        }),
+        None => machine.step(end, |event| observe(first, event)),
+    };
+    ran.expect("the fault-free run repeats itself");
+    block
 }

@@ -24,8 +24,8 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(program: &Program, start: &Start, recording: &Recording) -> Self {
-        let liveness = Liveness::new(program, start, recording);
+    pub fn new(program: &Program, start: &Start, golden: &Golden, recording: &Recording) -> Self {
+        let liveness = Liveness::new(program, start, golden, recording);
         Self { heads: Heads::new(&recording.checkpoints, &liveness), liveness }
     }
 }
@@ -94,7 +94,7 @@ impl Sweep<'_> {
             landings: vec![[0; 2]; faults.len() * later],
         };
         let task = |(fault, strikes): (usize, &&[Strike])| {
-            let step = self.recording.step_of(strikes[0].address, strikes[0].visit)?;
+            let step = self.recording.visits.step_of(strikes[0].address, strikes[0].visit)?;
             Some(Task { fault, step, first_lane_checkpoint: 0 })
         };
         let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
@@ -104,7 +104,7 @@ impl Sweep<'_> {
             for (&task, (fate, landings)) in tasks.iter().zip(self.run_alone(faults, &tasks)) {
                 for (index, [address, visits]) in (task.fault * later..).zip(landings) {
                     results.landings[index] =
-                        [address, visits + self.recording.visits_before(address, task.step)];
+                        [address, visits + self.recording.visits.before(address, task.step)];
                 }
                 match fate {
                     Fate::Ended(run, outputs) => results.set(task, run, &outputs),

@@ -61,7 +61,8 @@ impl Alone<'_> {
         machine.advance_to(self.next_checkpoint, budget, trim)?;
         let mut lap: Option<Lap> = None;
         loop {
-            let window = (2 * recording.spacing).max(LEAST_WINDOW).max((machine.steps - struck_at) / 128);
+            let window =
+                (2 * recording.spacing).max(LEAST_WINDOW).max((machine.steps - struck_at) / 128);
             let until = machine.steps + window;
             while machine.steps < until {
                 if let Some(fate) = self.try_to_rejoin(machine) {

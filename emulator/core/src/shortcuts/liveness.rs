@@ -9,11 +9,13 @@ use super::lanes::program::{LaneOp, Stretch, Table, Transfer};
 use crate::machine::Event;
 use crate::memory::{LINE, Region, line_masks};
 use crate::program::Program;
-use crate::recording::{Recording, Start};
+use crate::recording::{Golden, Recording, Start, retrace};
 use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_POSITION, Uop, ZERO};
 
 /// A larger variable is not worth keeping live as a table.
 const LARGEST_TABLE: usize = 4096;
+/// Segments that are replayed together.
+const GROUP: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 pub struct Uses<T> {
@@ -64,8 +66,41 @@ struct Walk<'a> {
     scratch: Vec<u64>,
 }
 
+enum Entry {
+    Checkpoint(usize),
+    /// Of an instruction that may lie in RAM.
+    Fetch(u32),
+    /// With whether its step is speculative.
+    Event(Event, bool),
+}
+
+/// What happens in a group of segments, in order.
+#[derive(Default)]
+struct Replay(Vec<Entry>);
+
+impl Replay {
+    fn fill(&mut self, program: &Program, golden: &Golden, recording: &Recording, first: usize) {
+        let checkpoints = &recording.checkpoints;
+        let mut machine = checkpoints.restore(program, first);
+        for index in first..checkpoints.list.len().min(first + GROUP) {
+            self.0.push(Entry::Checkpoint(index));
+            let end = checkpoints.step_after(machine.steps).unwrap_or(golden.run.steps);
+            while machine.steps < end {
+                let block = program.block(machine.at).filter(|_| golden.trim);
+                if block.is_none() {
+                    self.0.push(Entry::Fetch(machine.at.pc));
+                }
+                // It has the bounds of the recording's block, so it stops at the checkpoint.
+                retrace(&mut machine, block, golden.run.steps, |step, event| {
+                    self.0.push(Entry::Event(event, recording.speculative[step]));
+                });
+            }
+        }
+    }
+}
+
 impl Liveness {
-    pub fn new(program: &Program, start: &Start, recording: &Recording) -> Self {
+    pub fn new(program: &Program, start: &Start, golden: &Golden, recording: &Recording) -> Self {
         let mut walk = Walk {
             program,
             slots: Uses::default(),
@@ -81,13 +116,20 @@ impl Liveness {
         start.result.iter().for_each(|&(slot, _)| walk.use_slots(1 << slot, DATA));
         // No operation writes it, so it stays control throughout.
         walk.use_slots(1 << TAPE_POSITION, CONTROL);
-        let mut end = recording.speculative.len();
         let mut segments = Vec::new();
-        for index in (0..recording.checkpoints.list.len()).rev() {
-            let begin = recording.checkpoints.step_of(index) as usize;
-            walk.replay_backwards(recording, index, begin..end);
-            segments.push(walk.finish_segment(recording, index));
-            end = begin;
+        let mut groups: Vec<_> = (0..recording.checkpoints.list.len()).step_by(GROUP).collect();
+        // One core replays a group of segments while another walks back through the next.
+        let (mut replayed, mut walked) = (Replay::default(), Replay::default());
+        loop {
+            let first = groups.pop();
+            rayon::join(
+                || walk.through(&mut walked, recording, &mut segments),
+                || first.map(|first| replayed.fill(program, golden, recording, first)),
+            );
+            std::mem::swap(&mut replayed, &mut walked);
+            if first.is_none() {
+                break;
+            }
         }
         segments.reverse();
         Self { segments, tables: walk.tables }
@@ -110,19 +152,14 @@ fn tables(program: &Program, start: &Start, recording: &Recording) -> Vec<Table>
 }
 
 impl Walk<'_> {
-    fn replay_backwards(&mut self, recording: &Recording, checkpoint: usize, steps: Range<usize>) {
-        let mut machine = recording.checkpoints.restore(self.program, checkpoint);
-        let (mut events, mut firsts) = (Vec::new(), Vec::new());
-        for _ in steps.clone() {
-            firsts.push(events.len());
-            let step = machine.step(u64::MAX, |event| events.push(event));
-            step.expect("the fault-free run repeats itself");
-        }
-        for (step, first) in steps.zip(firsts).rev() {
-            for event in events.drain(first..).rev() {
-                self.undo(event, recording.speculative[step]);
+    /// Empties the replay.
+    fn through(&mut self, replay: &mut Replay, recording: &Recording, segments: &mut Vec<Segment>) {
+        while let Some(entry) = replay.0.pop() {
+            match entry {
+                Entry::Checkpoint(index) => segments.push(self.finish_segment(recording, index)),
+                Entry::Fetch(pc) => self.use_bytes(self.program.fetched_ram(pc), CONTROL),
+                Entry::Event(event, speculative) => self.undo(event, speculative),
             }
-            self.use_bytes(self.program.fetched_ram(recording.addresses[step]), CONTROL);
         }
     }
 
@@ -142,8 +179,11 @@ impl Walk<'_> {
         }
     }
 
+    #[inline(always)]
     fn undo(&mut self, event: Event, speculative: bool) {
         match event.uop.op.kind() {
+            Kind::Arithmetic
+                if (self.slots.data | self.slots.control) >> event.uop.dst & 1 == 0 => {}
             Kind::Arithmetic => {
                 let uses = self.define_slot(event.uop.dst, LaneOp::Compute(event.into()));
                 self.use_slots(event.uop.reads(), uses.of_operands());
@@ -222,6 +262,7 @@ impl Walk<'_> {
     }
 
     /// Ends the life of a slot at its write, and returns what the written value was needed for.
+    #[inline(always)]
     fn define_slot(&mut self, dst: Slot, op: LaneOp) -> Uses<bool> {
         let Uses { data, control } = self.slots;
         let uses = Uses { data: data >> dst & 1 != 0, control: control >> dst & 1 != 0 };
@@ -236,12 +277,14 @@ impl Walk<'_> {
         self.define_slot(dst, LaneOp::ResetSlot(dst));
     }
 
+    #[inline(always)]
     fn pin_address(&mut self, event: Event, speculative: bool) {
         let uop = Uop { op: Op::Add, ..event.uop };
         self.pin(Event { uop, ..event }, speculative);
     }
 
     /// Requires the event's result to be as recorded: by control operands, or by a guard.
+    #[inline(always)]
     fn pin(&mut self, event: Event, speculative: bool) {
         if speculative {
             self.ops.push(LaneOp::Guard(event.into()));
@@ -249,12 +292,14 @@ impl Walk<'_> {
         self.use_slots(event.uop.reads(), if speculative { DATA } else { CONTROL });
     }
 
+    #[inline(always)]
     fn use_slots(&mut self, slots: u128, uses: Uses<bool>) {
         let slots = slots & !(1 << ZERO);
         self.slots.data |= if uses.data { slots } else { 0 };
         self.slots.control |= if uses.control { slots } else { 0 };
     }
 
+    #[inline(always)]
     fn use_bytes(&mut self, bytes: Range<usize>, uses: Uses<bool>) {
         for (line, bits) in line_masks(bytes) {
             self.lines[line].data |= if uses.data { bits } else { 0 };
