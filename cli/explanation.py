@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ..results.explanation import Explanation
-from ..results.wording import counted
 from .terminal import say, table
 
 
@@ -27,7 +26,7 @@ def print_explanation(found: Explanation) -> None:
         "First values that differ",
         [("step", "after", "place", "clean", "faulted"), *differences]
         if differences
-        else [(f"None in the {counted(found.compared, 'step')} compared.",)],
+        else [(found.no_differences,)],
     )
     _section("Paths", [(line,) for line in found.course])
     outputs: list[tuple[str]] = []

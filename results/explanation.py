@@ -65,6 +65,10 @@ class Explanation:
     notes: list[str]
     command: str
 
+    @property
+    def no_differences(self) -> str:
+        return f"None in the {counted(self.compared, 'step')} compared, from the fault on."
+
 
 def compared(name: str, clean: bytes | None, faulted: bytes | None) -> Output:
     """None stands for the return value of a run that has not returned."""

@@ -13,6 +13,7 @@ from ..runner.plan import names
 from ..runner.plan.plan import Plan
 
 _RETURN = re.compile(r"reti?$|bx\w* lr|(pop|ldm)\S* .*pc\}|ldr\S* pc, \[sp|mov\S* pc, lr")
+_ADDRESS = re.compile("(0x[0-9a-f]+)$")
 _INDIRECT_JUMP = re.compile(r"bx\w* r")
 """Thumb code for ARMv6-M can return through any register."""
 
@@ -22,6 +23,15 @@ def texts(plan: Plan, addresses: Iterable[int]) -> dict[int, str]:
     found = dict.fromkeys(addresses, "(not the program's code)")
     found |= disassemble(plan.image, filter(plan.image.is_code, found))
     return found | {stub.address: "(a stub)" for stub in plan.job.stubs}
+
+
+def with_callee(plan: Plan, address: int, text: str) -> str:
+    """Names the function of a call whose operand is an address."""
+    goal = _ADDRESS.search(text)
+    if not (goal and plan.image.is_code(address) and is_call(plan.image, address)):
+        return text
+    callee = plan.image.symbols.function_at(int(goal[1], 16))
+    return f"{text} <{callee}>" if callee else text
 
 
 def line_of(plan: Plan, address: int) -> str:

@@ -18,7 +18,7 @@ from ...results.wording import counted
 from ..runner.faults.path import Addresses
 from ..runner.plan import names
 from ..runner.sources import CONTEXT
-from .code import Calls, line_of, texts
+from .code import Calls, line_of, texts, with_callee
 from .pair import FOLLOWED_STEPS, Pair, outputs_of, run_pair, stored_outputs
 from .stored import Row, Stored
 from .values import Values
@@ -128,7 +128,8 @@ class Explainer:
             path = np.append(path, run["address"])
         near = {n for at in struck for n in range(at - _STEPS_AROUND, at + _STEPS_AROUND + 1)}
         addresses = {n: int(path[n]) for n in sorted(near) if 0 <= n < len(path)}
-        known = texts(self._plan, addresses.values())
+        plain = texts(self._plan, addresses.values())
+        known = {at: with_callee(self._plan, at, text) for at, text in plain.items()}
         return [
             Step(number, at, known[at], line_of(self._plan, at), number in struck)
             for number, at in addresses.items()

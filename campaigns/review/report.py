@@ -17,8 +17,8 @@ from .stored import Stored, stores_in
 _EXPLAINED_STEPS, _LEAST_EXPLAINED, _MOST_EXPLAINED = 100_000_000, 10, 300
 _NO_FUNCTION = "(no function)"
 _ORIGINS = {
-    "emulated": "Emulated. No chip has run it.",
-    "virtual": "The virtual bench, whose glitches and timing are invented. No chip has run it.",
+    "emulated": "Emulated. These results are not from a chip.",
+    "virtual": "The virtual bench, whose glitches and timing are invented.",
     "hardware": "Hardware.",
 }
 

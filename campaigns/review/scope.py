@@ -1,6 +1,5 @@
 """What a campaign has tried and what it has not, in words."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
@@ -8,6 +7,7 @@ from ...results.report.timeline import Timeline
 from ...results.verdict import untried
 from ...results.wording import counted
 from ..format.faults import POINTS, FaultSet
+from ..format.oracle import ConditionTable
 from .stored import Stored
 
 _MOST_NAMES = 20
@@ -27,14 +27,22 @@ def _value(value: object) -> str:
 
 
 def success(stored: Stored) -> Iterator[str]:
-    """What makes a run exploitable, as the campaign has written it."""
+    """Each thing that makes a run exploitable."""
     oracle, ends = stored.campaign.oracle, stored.campaign.call.ends
-    written = stored.record.campaign.get("oracle", {}).get("exploitable", [])
-    tables: list[dict[str, object]] = written if isinstance(written, list) else [written]  # pyright: ignore[reportUnknownVariableType]
-    for table in tables:
-        yield " and ".join(f"{name} = {json.dumps(value)}" for name, value in table.items())
+    for table in oracle.exploitable or ():
+        conditions = " and ".join(f"{name} {_condition(test)}" for name, test in table.items())
+        yield "it finishes, and " * oracle.finished + conditions
     yield from (f"it reaches {name}" for name, outcome in ends.items() if outcome == "exploitable")
     yield from (f"{name} says so" for name in (oracle.python, oracle.name) if name)
+
+
+def _condition(test: ConditionTable) -> str:
+    contains = f"contains {counted(test.length, 'byte')} of" if test.length else "contains"
+    for verb, value in (("is", test.equals), ("is not", test.differs), (contains, test.contains)):
+        if value:
+            named = "its clean value" if value.clean else value.source or value.hex
+            return f"{verb} {named or value.number}"
+    return f"ignores {test.ignores}"
 
 
 def not_tested(stored: Stored, timeline: Timeline | None) -> Iterator[str]:

@@ -141,6 +141,7 @@ def test_inlined_callers_are_on_the_stack_and_finished_calls_are_not(tmp_path, c
             middle(); }"""
     rest = f'[call]\nfunction = "entry"\noutputs = "out"\n{SKIP}'
     api.run(campaign_for(tmp_path, "stm32f071", source, rest), out="out")
+    assert "<leaf>" in explained(capsys, "program.c:4")
     stack = explained(capsys, "program.c:3").partition("Call stack\n")[2].partition("\n\n")[0]
     assert re.sub(r" \(0x\w+\)", "", stack).split("\n") == [
         " leaf, program.c:3",

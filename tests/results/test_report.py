@@ -58,7 +58,7 @@ def test_verdict_comes_first_and_the_map_has_each_outcome_at_its_step(capsys):
     page = report_of(capsys, "out")
     parts = ["EXPLOITABLE, by 8 of 57", "Coverage: 57 of 57", "The random start", "Findings:"]
     assert sorted(parts, key=page.text.index) == parts
-    assert 'exploitable if granted = "01"' in page.text
+    assert "exploitable if granted is 01" in page.text
     lanes = page.lanes("outcome")
     for row in read_csv(CASES / "pin-stm32f071.expected.csv"):
         assert row["outcome"] == "unspecified" or lanes[row["outcome"]][int(row["step"])] == 1
