@@ -1,14 +1,12 @@
 """What runs with no fault show through their time and their power."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from .job import Stimulus
 
 Leakage: TypeAlias = Literal["weight", "distance"]
 Column: TypeAlias = Literal["input", "output", "key", "class"]
@@ -75,14 +73,6 @@ class Traces(NamedTuple):
     would go on, and has no steps if the run has not come to the site."""
     samples: Samples
     """Zero where the run has ended."""
-
-
-class Meter(Protocol):
-    """Measures one job, in the order of the stimuli."""
-
-    def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]: ...
-
-    def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces: ...
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ QUOTE_MEMBERS = ' If it is a member, put the whole name in quotes, as in "card.t
 
 class Table(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True, defer_build=True
     )
 
     _on_unknown_key: ClassVar[str] = ""

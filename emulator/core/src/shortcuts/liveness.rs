@@ -6,16 +6,15 @@
 use std::ops::Range;
 
 use super::lanes::program::{LaneOp, Stretch, Table, Transfer};
+use super::replay::{Entry, GROUP, Replay};
 use crate::machine::Event;
 use crate::memory::{LINE, Region, line_masks};
 use crate::program::Program;
-use crate::recording::{Golden, Recording, Start, retrace};
+use crate::recording::{Golden, Recording, Start};
 use crate::uop::{Kind, Op, STATE_SLOTS, Slot, TAPE_POSITION, Uop, ZERO};
 
 /// A larger variable is not worth keeping live as a table.
 const LARGEST_TABLE: usize = 4096;
-/// Segments that are replayed together.
-const GROUP: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 pub struct Uses<T> {
@@ -64,39 +63,6 @@ struct Walk<'a> {
     ops: Vec<LaneOp>,
     tables: Vec<Table>,
     scratch: Vec<u64>,
-}
-
-enum Entry {
-    Checkpoint(usize),
-    /// Of an instruction that may lie in RAM.
-    Fetch(u32),
-    /// With whether its step is speculative.
-    Event(Event, bool),
-}
-
-/// What happens in a group of segments, in order.
-#[derive(Default)]
-struct Replay(Vec<Entry>);
-
-impl Replay {
-    fn fill(&mut self, program: &Program, golden: &Golden, recording: &Recording, first: usize) {
-        let checkpoints = &recording.checkpoints;
-        let mut machine = checkpoints.restore(program, first);
-        for index in first..checkpoints.list.len().min(first + GROUP) {
-            self.0.push(Entry::Checkpoint(index));
-            let end = checkpoints.step_after(machine.steps).unwrap_or(golden.run.steps);
-            while machine.steps < end {
-                let block = program.block(machine.at).filter(|_| golden.trim);
-                if block.is_none() {
-                    self.0.push(Entry::Fetch(machine.at.pc));
-                }
-                // It has the bounds of the recording's block, so it stops at the checkpoint.
-                retrace(&mut machine, block, golden.run.steps, |step, event| {
-                    self.0.push(Entry::Event(event, recording.speculative[step]));
-                });
-            }
-        }
-    }
 }
 
 impl Liveness {

@@ -6,4 +6,5 @@ mod hang;
 pub mod lanes;
 pub mod liveness;
 pub mod rejoin;
+mod replay;
 pub mod taint;

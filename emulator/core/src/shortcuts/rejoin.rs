@@ -1,9 +1,8 @@
 //! Recognises a faulted run whose PC and control values are those of a checkpoint.
 
 use std::cmp::Reverse;
-use std::hash::Hasher;
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::FxHashMap;
 
 use super::liveness::{Liveness, Segment};
 use crate::checkpoint::Checkpoints;
@@ -15,6 +14,8 @@ use crate::memory::{LINE, ones};
 const KEY_BYTES: usize = 12;
 /// How many checkpoints with the right key are compared in full.
 const ATTEMPTS: usize = 4;
+/// 2^64 over the golden ratio. No multiplication by it waits for another.
+const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The checkpoints at one address, by a hash of locations that are control at all of them.
 struct Head {
@@ -26,10 +27,9 @@ struct Head {
 impl Head {
     #[inline]
     fn key(&self, slots: &[u32], byte: impl Fn(usize) -> u8) -> u64 {
-        let mut hasher = FxHasher::default();
-        self.slots.iter().for_each(|&slot| hasher.write_u32(slots[slot]));
-        self.bytes.iter().for_each(|&offset| hasher.write_u8(byte(offset)));
-        hasher.finish()
+        let slots = self.slots.iter().map(|&slot| slots[slot]);
+        let values = slots.chain(self.bytes.iter().map(|&offset| byte(offset).into()));
+        values.fold(0, |key: u64, value| key.rotate_left(7) ^ u64::from(value).wrapping_mul(MIX))
     }
 
     fn new(members: &[usize], checkpoints: &Checkpoints, segments: &[Segment]) -> Self {
