@@ -1,4 +1,4 @@
-"""Variations of the plain decryption case."""
+"""Variations of the workloads."""
 
 import subprocess
 from pathlib import Path
@@ -8,36 +8,45 @@ from command import CASES
 
 if TYPE_CHECKING:  # The folders have their package's name only once installed.
     from .. import targets
-    from ..firmware.build import link_command
+    from ..firmware import build
 else:
     from faultlab import targets
-    from faultlab.firmware.build import link_command
+    from faultlab.firmware import build
 
 WORKLOADS = Path(__file__).parent / "workloads"
-_CASE = CASES / "decrypt-stm32f071.toml"
+PLAIN, RESILIENT = CASES / "decrypt-stm32f071.toml", WORKLOADS / "resilient.toml"
 
 
-def varied(
-    path: Path,
-    changes: dict[str, str],
-    target: str = "stm32f071",
-    source: Path | None = None,
-) -> Path:
-    """Writes the case with `changes` to its text. `source` replaces its ELF, built at -O2."""
-    elf = path.with_suffix(".elf")
-    if source:
-        subprocess.run(
-            [*link_command(targets.load(target), [source], elf), "-O2", "-g"], check=True
-        )
-    else:
-        elf.write_bytes(_CASE.with_suffix(".elf").read_bytes())
-    text = _CASE.read_text(encoding="utf-8")
-    for old, new in {
-        f"{_CASE.stem}.elf": elf.name,
-        '"stm32f071"': f'"{target}"',
-        **changes,
-    }.items():
+def _varied(campaign: Path, changes: dict[str, str], path: Path) -> Path:
+    text = campaign.read_text(encoding="utf-8")
+    for old, new in changes.items():
         assert old in text, old
         text = text.replace(old, new)
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def plain_with(faults: str, path: Path) -> Path:
+    elf = PLAIN.with_suffix(".elf")
+    return _varied(PLAIN, {elf.name: str(elf.resolve()), 'model = "skip"': faults}, path)
+
+
+def plain_on(target: str, path: Path) -> Path:
+    """The same source, built at -O2."""
+    elf = path.with_suffix(".elf")
+    command = build.link_command(targets.load(target), [CASES / "decrypt.c"], elf)
+    subprocess.run([*command, "-O2", "-g"], check=True)
+    return _varied(PLAIN, {f"{PLAIN.stem}.elf": elf.name, "stm32f071": target}, path)
+
+
+def ten_times_resilient(path: Path) -> Path:
+    """From both starts."""
+    target = targets.load("stm32f071")
+    sources = [*build.sources_of("binlwe-resilient", target), WORKLOADS / "long.c"]
+    changes = {
+        'builtin = "binlwe-resilient"': f'elf = "{build.build_from("long", sources, target)}"',
+        '"decrypt"': '"decrypt_ten_times"',
+        '"decrypted"': '"sum"',
+        '["zero"]': '["zero", "random"]',
+    }
+    return _varied(RESILIENT, changes, path)

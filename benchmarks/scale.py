@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from baseline import baseline_seconds
-from cases import WORKLOADS, varied
+from cases import RESILIENT, plain_with, ten_times_resilient
 from command import Cost, run_command
 
 MOST_MEMORY = 2 << 30
@@ -27,16 +27,12 @@ def measure(name: str, campaign: Path, *flags: str) -> Cost:
 def main() -> None:
     print(f"{'On stm32f071':30}       steps      faults      CPU    wall    memory")
     with tempfile.TemporaryDirectory() as scratch:
-        zeroed = varied(Path(scratch, "registers.toml"), {'"skip"': '"zero"\nregister = "all"'})
+        zeroed = plain_with('model = "zero"\nregister = "all"', Path(scratch, "registers.toml"))
         many = measure("Each register zeroed", zeroed)
         ratio = baseline_seconds(zeroed, "stm32f071") * many.summary["faults"] / many.cpu
-        changes = {'"decrypt"': '"decrypt_many"', '["zero"]': '["zero", "random"]'}
-        lengthened = varied(Path(scratch, "long.toml"), changes, source=WORKLOADS / "long.c")
+        lengthened = ten_times_resilient(Path(scratch, "long.toml"))
         long = measure("A long program, two starts", lengthened, "--every", "10000")
-    one, two = (
-        measure(f"Resilient, --jobs {jobs}", WORKLOADS / "resilient.toml", "--jobs", jobs)
-        for jobs in "12"
-    )
+    one, two = (measure(f"Resilient, --jobs {jobs}", RESILIENT, "--jobs", jobs) for jobs in "12")
     print(f"Register faults: {ratio:,.0f} times the baseline.")
     print(f"Two cores: {one.wall / two.wall:.2f} times one.")
     sys.exit(max(many.memory, long.memory) >= MOST_MEMORY)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from baseline import baseline_seconds
-from cases import WORKLOADS, varied
+from cases import PLAIN, RESILIENT, WORKLOADS, plain_on, plain_with
 from command import CASES, run_command
 
 
@@ -22,20 +22,19 @@ class Workload(NamedTuple):
 
 
 def workloads(scratch: Path) -> list[Workload]:
-    plain, resilient = CASES / "decrypt-stm32f071.toml", WORKLOADS / "resilient.toml"
-    m4 = varied(scratch / "m4.toml", {}, "stm32f303", CASES / "decrypt.c")
-    double = varied(scratch / "double.toml", {'"skip"': '"skip"\norder = 2\nwindow = 2'})
+    m4 = plain_on("stm32f303", scratch / "m4.toml")
+    double = plain_with('model = "skip"\norder = 2\nwindow = 2', scratch / "double.toml")
     reference = "--engine", "reference", "--every", "100"
     return [
-        Workload("plain", plain, "stm32f071", 1000),
+        Workload("plain", PLAIN, "stm32f071", 1000),
         Workload("plain", CASES / "decrypt-atmega1284p.toml", "atmega1284p", 1000),
         Workload("plain", m4, "stm32f303"),
-        Workload("resilient", resilient, "stm32f071", 500),
-        Workload("resilient", resilient, "atmega1284p", 500),
+        Workload("resilient", RESILIENT, "stm32f071", 500),
+        Workload("resilient", RESILIENT, "atmega1284p", 500),
         Workload("dense", WORKLOADS / "dense.toml", "stm32f071", 250),
         Workload("dense", WORKLOADS / "dense.toml", "stm32f303", 250),
         Workload("plain, double skips", double, "stm32f071"),
-        Workload("plain, reference engine", plain, "stm32f071", 4, reference),
+        Workload("plain, reference engine", PLAIN, "stm32f071", 4, reference),
         Workload("plain, reference engine", m4, "stm32f303", 4, reference),
     ]
 

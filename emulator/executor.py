@@ -19,7 +19,8 @@ MOST_STEPS = 50_000_000
 """Of a fault-free call."""
 
 _CALLS_KEPT = 4
-"""The fast engine's analysis of a long call takes much memory."""
+_MOST_STEPS_KEPT = 24_000_000
+"""Calls that have more together are kept one at a time: the fast engine needs some 35 bytes a step."""
 
 
 class Emulator:
@@ -30,6 +31,7 @@ class Emulator:
     ) -> None:
         self._job, self._engine, self._report = job, engine, report
         self._clean_budget = min(job.budget or MOST_STEPS, MOST_STEPS)
+        self._steps = 0
         self._prepared = lru_cache(_CALLS_KEPT)(self._prepare)
         self._after_setup = lru_cache(_CALLS_KEPT)(self._set_up)
 
@@ -92,8 +94,11 @@ class Emulator:
             raise CleanRunError(self._job.entry.name, stimulus.start, run)
 
     def _prepare(self, stimulus: Stimulus) -> tuple[Start, Call]:
+        if self._steps * _CALLS_KEPT > _MOST_STEPS_KEPT:
+            self._prepared.cache_clear()
         start = self.start(stimulus)
         call = self._engine.call(start, self._clean_budget)
+        self._steps = int(call.clean.run["steps"])
         self._require_proper_end(stimulus, call.clean.run)
         return start, call
 

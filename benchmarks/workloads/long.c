@@ -1,9 +1,13 @@
-/* Forty decryptions in a row, each of which changes the next one's key. */
-#include "../../tests/cases/decrypt.c"
+/* Ten resilient decryptions in a row, all of which reach the output. */
+#include "binlwe/resilient/variables.h"
 
-void decrypt_many(void) {
-    for (unsigned turn = 0; turn < 40; turn++) {
+void decrypt(void);
+
+uint8_t sum[sizeof decrypted];
+
+void decrypt_ten_times(void) {
+    for (unsigned turn = 0; turn < 10; turn++) {
         decrypt();
-        key[turn % 32] ^= message[turn % 32];
+        for (unsigned k = 0; k < sizeof sum; k++) sum[k] += decrypted[k];
     }
 }

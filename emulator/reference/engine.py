@@ -26,6 +26,7 @@ _STEPS_PER_PROCESS = 1_000_000, 200_000_000
 """Long against a helper's start-up, and short enough for progress and Ctrl-C."""
 _STEPS_PER_RESTORE = 2_000
 _NO_FAULTS = np.empty((0, 1), STRIKE)
+_NO_TRACE = np.empty(0, np.uint32)
 
 
 def _sized(data: bytes) -> bytes:
@@ -54,7 +55,7 @@ def request(
     faults: Faults = _NO_FAULTS,
     watched: bytes = b"",
     followed: Sequence[range] = (),
-    trace: bytes = b"",
+    trace: NDArray[np.uint32] = _NO_TRACE,
 ) -> bytes:
     chip = job.chip
     header = _CORE_NUMBERS[chip.core], return_address(job), budget, faults.shape[1], len(chip.ram)
@@ -73,7 +74,8 @@ def request(
         _sized(faults.tobytes()),
         _sized(watched),
         _words((times.start, len(times)) for times in followed),
-        _sized(trace),
+        trace.nbytes.to_bytes(4, "little"),
+        trace.data,
     )
     return b"".join(parts)
 
@@ -115,7 +117,7 @@ class ReferenceEngine:
         faults: Faults,
         watched: bytes = b"",
         followed: Sequence[range] = (),
-        trace: bytes = b"",
+        trace: NDArray[np.uint32] = _NO_TRACE,
     ) -> bytes:
         """One run of the helper."""
         question = request(self._job, start, budget, faults, watched, followed, trace)
@@ -138,7 +140,7 @@ class _Call:
         trace_at = ram_at + len(start.ram)
         run = np.frombuffer(answer, RUN, 1)[0]
         self.clean = Clean(run, answer[RUN.itemsize : ram_at], answer[ram_at:trace_at])
-        self._trace = np.frombuffer(answer[trace_at:], np.uint32)
+        self._trace = np.frombuffer(answer, np.uint32, offset=trace_at).copy()
 
     def trace(self) -> NDArray[np.uint32]:
         return self._trace
@@ -150,7 +152,7 @@ class _Call:
         size = min(max(least, -(-len(faults) // engine.processes)), most)
         firsts = range(0, len(faults), size)
         answers: list[bytes] = []
-        trace = self._trace.tobytes() if budget >= self.clean.run["steps"] else b""
+        trace = self._trace if budget >= self.clean.run["steps"] else _NO_TRACE
         ask = partial(engine.ask, self._start, budget, trace=trace)
         pool = ThreadPoolExecutor(engine.processes)
         try:

@@ -36,7 +36,8 @@ class _Block:
     def __init__(self, table: FaultTable, order: int, first_action: int, every: int) -> None:
         self.table, self.order, self.first_action = table, order, first_action
         later = (table.window * len(table.actions)) ** (order - 1)
-        self.ends = np.cumsum(np.where(table.sites["step"] % every == 0, table.counts, 0))
+        self.ends = np.where(table.sites["step"] % every == 0, table.counts, 0)
+        np.cumsum(self.ends, out=self.ends)
         self.possible, self._selected = int(table.counts.sum()) * later, int(self.ends[-1]) * later
         self.size = min(table.form.sample or self._selected, self._selected)
 
