@@ -22,7 +22,7 @@ from .helper import helper_for
 from .watch import cut, instruction_table
 
 _CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "cortex-a9": 2, "avr": 3, "xmega": 4}
-_STEPS_PER_PROCESS = 1_000_000, 200_000_000
+_STEPS_PER_PROCESS = 12_000_000, 200_000_000
 """Long against a helper's start-up, and short enough for progress and Ctrl-C."""
 _STEPS_PER_RESTORE = 2_000
 _NO_FAULTS = np.empty((0, 1), STRIKE)
@@ -148,7 +148,7 @@ class _Call:
     def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
         engine = self._engine
         each = len(self._trace) + _STEPS_PER_RESTORE
-        least, most = (max(16, steps // each) for steps in _STEPS_PER_PROCESS)
+        least, most = (max(2, steps // each) for steps in _STEPS_PER_PROCESS)
         size = min(max(least, -(-len(faults) // engine.processes)), most)
         firsts = range(0, len(faults), size)
         answers: list[bytes] = []

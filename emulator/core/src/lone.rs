@@ -2,7 +2,7 @@
 
 use crate::ending::Run;
 use crate::program::Program;
-use crate::recording::{Golden, Start};
+use crate::recording::{Golden, Start, retrace};
 use crate::strike::{Strike, inject};
 
 /// With its outputs. None if the fault-free run ends before the site.
@@ -13,21 +13,28 @@ pub fn run(
     strike: Strike,
     budget: u64,
 ) -> Option<(Run, Vec<u8>)> {
-    // Step by step, as the strike may bring a flag into play that a trimmed block leaves out.
+    // Not in trimmed blocks, as the strike may bring a flag into play that they leave out.
     let mut cursor = start.machine(program);
     cursor.pending = true;
     let mut visits = 0;
     loop {
-        if cursor.steps >= golden.run.steps {
+        let (first, pc) = (cursor.steps, cursor.at.pc);
+        if first >= golden.run.steps {
             return None;
         }
-        if cursor.at.pc == strike.address {
-            visits += 1;
-            if visits == strike.visit {
-                break;
-            }
+        if pc == strike.address && visits + 1 == strike.visit {
+            break;
         }
-        cursor.step(u64::MAX, |_| {}).expect("the fault-free run repeats itself");
+        let block = program.whole_block(cursor.at).filter(|_| golden.trim);
+        // A block has each of its addresses once.
+        let place =
+            block.and_then(|block| block.addresses.iter().position(|&at| at == strike.address));
+        let block = block.filter(|_| place.is_none() || visits + 1 < strike.visit);
+        let visited = match retrace(&mut cursor, block, golden.run.steps, |_, _| {}) {
+            Some(_) => place.is_some_and(|place| first + (place as u64) < cursor.steps),
+            None => pc == strike.address,
+        };
+        visits += u32::from(visited);
     }
     cursor.loaded_flags = false;
     let attempt = |trim| {

@@ -223,7 +223,7 @@ End core_step(Manner *manner) {
 }
 
 /* Takes steps for as long as simavr needs no check and no correction but for its cycles. */
-static void run_plain(uint64_t budget) {
+static void run_plain(uint64_t budget, uint32_t *trace) {
     const Span sram = job.regions.items[0];
     const bool xmega = job.core == XMEGA;
     uint32_t pc = run.address;
@@ -235,6 +235,7 @@ static void run_plain(uint64_t budget) {
             if (!span_holds(sram, (uint16_t)(word_at(pointer) + facts->offset), 1)) break;
         }
         if (xmega) avr.cycle += facts->xmega_change + (facts->kind == LOADS);
+        if (trace) trace[steps] = pc;
         avr.pc = pc;
         pc = avr_run_one(&avr) & pc_mask;
     }
@@ -257,9 +258,9 @@ static bool is_ordinary(uint32_t pc) {
 End core_run(uint64_t budget, uint32_t *trace) {
     Manner plain = {0};
     End end;
-    bool unobserved = !held && !trace && !watching() && !following;
+    bool unobserved = !held && !watching() && !following;
     do {
-        if (unobserved) run_plain(budget);
+        if (unobserved) run_plain(budget, trace);
         if (held && held->effect != SKIP) strike_overwrite(held);
         if ((end = run_check(budget)) != RUNNING) break;
         if (trace) trace[run.steps] = run.address;
