@@ -20,7 +20,7 @@ MOST_STEPS = 50_000_000
 
 _CALLS_KEPT = 4
 _MOST_STEPS_KEPT = 24_000_000
-"""Calls that have more together are kept one at a time: the fast engine needs some 35 bytes a step."""
+"""Calls with more in all are kept one at a time: the fast engine needs some 35 bytes a step."""
 
 
 class Emulator:

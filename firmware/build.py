@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from ..targets import Compiler, Target
-from . import aes_tables
+from . import aes_tables, hardened_variants
 from .ringlwe_variants import VARIANTS
 
 _ROOT = Path(__file__).parent
@@ -37,6 +37,7 @@ SOURCES = {
     "binlwe-plain": ("binlwe/poly.c", "binlwe/multiply_branching.c", "binlwe/plain.c"),
     "binlwe-resilient": (*_RESILIENT, *_resilient("mask_printed.c")),
     "binlwe-resilient-random-mask": (*_RESILIENT, *_resilient("mask_random.c")),
+    **hardened_variants.SOURCES,
     **{name: variant.sources for name, variant in VARIANTS.items()},
 }
 """What each firmware links: files, and the names of parts whose file depends on the core."""
@@ -45,11 +46,13 @@ _ARM_PARTS = {
     "aes": "aes/aes_thumb.S",
     "rows": "binlwe/resilient/rows_portable.c",
     "products": "binlwe/resilient/products_paired.c",
+    **hardened_variants.kernels("thumb"),
 }
 _AVR_PARTS = {
     "aes": "aes/aes_avr.S",
     "rows": "binlwe/resilient/rows_avr.S",
     "products": "binlwe/resilient/products_separate.c",
+    **hardened_variants.kernels("avr"),
 }
 _PARTS = {"cortex-m0": _ARM_PARTS, "cortex-m4": _ARM_PARTS, "avr": _AVR_PARTS, "xmega": _AVR_PARTS}
 _PARTS["cortex-a9"] = _ARM_PARTS

@@ -22,6 +22,12 @@ class Tag(IntEnum):
     PAD = 3
     CONFIRM = 4
     DIGEST = 5
+    FIRST_DRAW = 6
+    SECOND_DRAW = 7
+    R1 = 8
+    SK = 9
+    Z = 10
+    REJECTION = 11
 
 
 def _aes(key: bytes, blocks: bytes) -> bytes:
@@ -41,6 +47,12 @@ def hash_h(x: bytes, y: bytes) -> bytes:
     """H(x, y) = h ⊕ AES_y(h), on both blocks of h = F(0, x)."""
     h = hash_f(Tag.CHAIN, x)
     return xor(h, _aes(y, h))
+
+
+def cbc_mac(key: bytes, blocks: bytes) -> bytes:
+    """A pseudorandom function, for inputs of one fixed length."""
+    cipher = Cipher(algorithms.AES256(key), modes.CBC(bytes(_BLOCK)))
+    return cipher.encryptor().update(blocks)[-_BLOCK:]
 
 
 def digest(value: bytes) -> bytes:

@@ -9,7 +9,7 @@ ORACLES: dict[str, StagedOracle] = {
     f"binlwe/{name}/{operation}": oracle
     for name, variant in VARIANTS.items()
     for operation, oracle in (
-        ("keygen", keygen.ORACLE),
+        ("keygen", keygen.oracle(variant)),
         ("encrypt", encrypt.oracle(variant)),
         ("decrypt", decrypt.oracle(variant)),
     )

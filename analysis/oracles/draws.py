@@ -1,6 +1,6 @@
 """The oracles' own random values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,8 +25,13 @@ class Draws:
         return random_bytes(size, own_seed(self.seed, name))
 
 
-def on_tape(examination: Examination, inputs: Mapping[str, bytes], tape: int) -> Trial:
-    """Adds the firmware's `coins`. Each probe has tapes of its own from each start."""
+def on_tape(
+    examination: Examination,
+    inputs: Mapping[str, bytes],
+    tape: int,
+    seeds: Iterable[str] = ("coins",),
+) -> Trial:
+    """Adds the firmware's `seeds`. Each probe has tapes of its own from each start."""
     draws = Draws.for_probe(examination).of("tape", tape)
-    coins = draws.data("coins", len(examination.runs.read("coins")))
-    return Trial({**inputs, "coins": coins}, draws.seed % 2**31 + 1)
+    coins = {name: draws.data(name, len(examination.runs.read(name))) for name in seeds}
+    return Trial({**inputs, **coins}, draws.seed % 2**31 + 1)

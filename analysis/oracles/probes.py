@@ -18,3 +18,5 @@ class StagedOracle(NamedTuple):
     outputs: tuple[str, ...]
     """What an attacker sees. A fault that changes none of them is no suspect."""
     probes: tuple[Probe, ...]
+    secrets: tuple[str, ...] = ()
+    """Further outputs that it reads, which no attacker sees."""

@@ -10,6 +10,7 @@ from ...analysis.inputs.seeded import own_seed, random_bytes
 from ...analysis.models.ringlwe import RINGS
 from ...contracts.job import Contents, Span, Variable
 from ...emulator.image.cores import CORES
+from ...firmware import hardened_variants
 from ...firmware.ringlwe_variants import VARIANTS
 from ..format.reader import CampaignFile
 from ..format.schema import Campaign
@@ -19,6 +20,13 @@ from .plan.plan import Plan, make_plan
 
 _OPERATIONS = {"keygen": ("a", "coins"), "encrypt": ("message", "coins"), "decrypt": ("coins",)}
 """Each runs after those before it, with these inputs random."""
+
+_HARDENED = {
+    "store_key": ("a",),
+    "keygen": ("coins", "more_coins"),
+    "encrypt": ("message", "coins", "more_coins"),
+    "decrypt": (),
+}
 
 _STORED = ("pk", "sk", "c1", "c2")
 NOT_HELD = {"keygen": ("c1", "c2"), "encrypt": ("sk",), "decrypt": ("pk",)}
@@ -41,11 +49,13 @@ class Cost:
 
 
 def costs(firmware: str, target: str, seed: int) -> dict[str, Cost]:
+    operations = _HARDENED if firmware in hardened_variants.SOURCES else _OPERATIONS
+
     def measure(call: dict[str, object], inputs: Iterable[str], before: Iterable[str] = ()) -> Cost:
         campaign = {
             "target": target,
             "firmware": {"builtin": firmware},
-            "setup": [{"function": name, "inputs": _random(_OPERATIONS[name])} for name in before],
+            "setup": [{"function": name, "inputs": _random(operations[name])} for name in before],
             "call": {**call, "outputs": "coins", "starts": "zero"},
             "inputs": _random(inputs),
             "faults": [{"model": "skip"}],
@@ -56,8 +66,9 @@ def costs(firmware: str, target: str, seed: int) -> dict[str, Cost]:
         return _measure(make_plan(file, target, seed), idle)
 
     found = {
-        name: measure({"function": name}, inputs, list(_OPERATIONS)[:number])
-        for number, (name, inputs) in enumerate(_OPERATIONS.items())
+        name: measure({"function": name}, inputs, list(operations)[:number])
+        for number, (name, inputs) in enumerate(operations.items())
+        if name in _OPERATIONS
     }
     if firmware in VARIANTS:
         q = RINGS[VARIANTS[firmware].degree].q

@@ -1,18 +1,23 @@
 """Measures everything on the pages of `docs/evidence/`, and writes them anew.
 
 The arguments name some pages; the default is all. Ends with status 1 if a campaign has broken its
-expectation, which its page then shows.
+expectation, which its page then shows. Finished runs are kept in `build/evidence`, so that it
+resumes: delete that folder after a change to an attack, an oracle or an engine.
 """
 
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import binlwe, ringlwe
+from . import binlwe, hardened, ringlwe
 from .page import Page
 
 FOLDER = Path(__file__).parents[2] / "docs" / "evidence"
-PAGES: dict[str, Callable[[], Page]] = {"binlwe": binlwe.page, "ringlwe": ringlwe.page}
+PAGES: dict[str, Callable[[], Page]] = {
+    "binlwe": binlwe.page,
+    "hardened": hardened.page,
+    "ringlwe": ringlwe.page,
+}
 
 
 def main(names: list[str]) -> int:

@@ -63,7 +63,7 @@ def campaigns_of(operation: str, claim: str) -> list[str]:
 
 
 def page() -> Page:
-    found = measure("binlwe", TARGETS, SLOW)
+    found = measure("binlwe/plain", TARGETS, ()) | measure("binlwe/resilient", TARGETS, SLOW)
     tables = {
         operation: table(("Claim", *_RESULTS), _claims(operation, found)) for operation in CLAIMS
     }

@@ -23,7 +23,7 @@ TESTS = Path(__file__).parents[1]
 CHIPS = evidence.TARGETS
 CAMPAIGNS = {file.name: file.campaign for file in find("binlwe") if file.campaign.attack}
 BY_ACCEPTANCE = [f"binlwe/resilient/decrypt/skip-{x}" for x in ("comparison", "decoder-offset")]
-EQUAL = [name for name in CAMPAIGNS if "encrypt/equal" in name]
+EQUAL = [name for name in CAMPAIGNS if "encrypt/equal-e" in name]
 QUICK = [name for name in CAMPAIGNS if name not in BY_ACCEPTANCE + EQUAL]
 
 
@@ -87,9 +87,9 @@ def test_an_attack_that_a_digest_stops_works_without_the_verification(name, tmp_
 
 def test_the_evidence_has_every_campaign_and_the_manual_every_attack():
     docs = TESTS.parent / "docs"
-    page = (docs / "evidence/binlwe.md").read_text("utf-8")
+    page = "".join((docs / f"evidence/{n}.md").read_text("utf-8") for n in ("binlwe", "hardened"))
     manual = "".join(path.read_text("utf-8") for path in docs.glob("*.md"))
-    assert set(re.findall(r"`(binlwe/[^`]+)`", page)) == set(CAMPAIGNS)
+    assert set(re.findall(r"\| `(binlwe/[^`]+)`", page)) == set(CAMPAIGNS)
     assert all(f"| {campaign.description} |" in page for campaign in CAMPAIGNS.values())
     assert all(f"`{name}`" in manual or f"`*/{name.split('/')[1]}`" in manual for name in ATTACKS)
     for operation, claims in evidence.CLAIMS.items():

@@ -39,29 +39,44 @@ def _valid(variant: Variant, examination: Examination, control: bool = False) ->
         keys = twins.stored(variant)
         if control:
             keys[1] |= variant.stored(sk=draws.data("stranger"))
-        _compare(examination, keys, twins.valid(variant), one_tape=False)
+        ciphertext = twins.valid(variant)
+        _compare(variant, examination, [key | ciphertext for key in keys], one_tape=False)
 
 
 def _shifted(variant: Variant, examination: Examination, control: bool = False) -> None:
-    """The control repeats one tape, and with it any mask."""
     for position in _SHIFTED_AT:
         twins = TwinKeys(Draws.for_probe(examination).of(position))
-        _compare(examination, twins.stored(variant), twins.shifted(variant, position), control)
+        _send_invalid(variant, examination, twins, twins.shifted(variant, position), control)
 
 
 def _chosen(variant: Variant, examination: Examination, control: bool = False) -> None:
-    """The control repeats one tape, and with it any mask."""
     twins = TwinKeys(Draws.for_probe(examination))
-    _compare(examination, twins.stored(variant), twins.decoding_to_the_key(variant), control)
+    _send_invalid(variant, examination, twins, twins.decoding_to_the_key(variant), control)
+
+
+def _send_invalid(
+    variant: Variant,
+    examination: Examination,
+    twins: TwinKeys,
+    ciphertext: dict[str, bytes],
+    control: bool,
+) -> None:
+    """The control repeats one tape, and with it any mask. Where the twins would still reject
+    alike, the second gets a valid ciphertext.
+    """
+    inputs = [key | ciphertext for key in twins.stored(variant)]
+    if control and variant.rejects_alike:
+        inputs[1] |= twins.valid(variant)
+    _compare(variant, examination, inputs, one_tape=control)
 
 
 def _compare(
+    variant: Variant,
     examination: Examination,
-    keys: Sequence[Mapping[str, bytes]],
-    ciphertext: Mapping[str, bytes],
+    inputs: Sequence[Mapping[str, bytes]],
     one_tape: bool,
 ) -> None:
     def trial(key: int, tape: int) -> Trial:
-        return on_tape(examination, {**keys[key], **ciphertext}, 0 if one_tape else tape)
+        return on_tape(examination, inputs[key], 0 if one_tape else tape, variant.seeds)
 
     convict_told_apart(examination, trial)

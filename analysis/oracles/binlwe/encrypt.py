@@ -21,6 +21,7 @@ from .ring import Polynomials, packed, polynomial, unpacked
 from .trapdoor import Trapdoor
 from .variants import Variant
 
+_SMALL_KEY = b"\xff" * DEGREE
 _MOST_OF_A_MESSAGE = 3 * DEGREE // 4
 """So many bits of another message agree with it less than once in 2^48."""
 
@@ -34,12 +35,13 @@ def oracle(variant: Variant) -> StagedOracle:
 
 
 def _lost_noise(variant: Variant, examination: Examination, control: bool = False) -> None:
-    """The control has pk = 0."""
+    """The control has -1 in each coefficient of pk: a small key that no variant refuses."""
     for tape in range(ATTACKED_TAPES):
         draws = Draws.for_probe(examination).of(tape)
         a, message = draws.data("a", DEGREE), draws.data("message")
-        pk = bytes(DEGREE) if control else binlwe.public_key(a, draws.data("r1"), draws.data("sk"))
-        trial = on_tape(examination, variant.stored(a=a, pk=pk) | {"message": message}, tape)
+        pk = _SMALL_KEY if control else binlwe.public_key(a, draws.data("r1"), draws.data("sk"))
+        inputs = variant.stored(a=a, pk=pk) | {"message": message}
+        trial = on_tape(examination, inputs, tape, variant.seeds)
         convict_attacked(examination, trial, partial(_opens, variant, a, pk, message))
 
 
@@ -66,7 +68,7 @@ def _stuck_values(variant: Variant, examination: Examination, control: bool = Fa
         # Every other message is the complement of the one before, so each bit takes both values.
         message = polynomial(draws.of("pair", tape // 2).data("message"))
         inputs = key | {"message": (~message if tape % 2 else message).tobytes()}
-        return on_tape(examination, inputs, 0 if control else tape)
+        return on_tape(examination, inputs, 0 if control else tape, variant.seeds)
 
     def record(seen: Seen) -> None:
         runs, finished = seen.runs, seen.runs.finished

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....contracts.roles import Runs
-from ...models import binlwe, binlwe_cca
+from ...models import binlwe, binlwe_cca, binlwe_hardened
 from ...models.binlwe_hashes import Tag, hash_f, with_digests, xor
 from .draws import Draws
 from .ring import unpacked
@@ -17,6 +17,25 @@ class Variant(Protocol):
     @property
     def ciphertext(self) -> tuple[str, ...]:
         """Its variables."""
+        ...
+
+    @property
+    def seeds(self) -> tuple[str, ...]:
+        """The variables that hold its randomness."""
+        ...
+
+    @property
+    def key_copies(self) -> tuple[str, ...]:
+        """The variables whose bitwise majority is the secret key."""
+        ...
+
+    @property
+    def rejects_alike(self) -> bool:
+        """Whether twin keys give one output for an invalid ciphertext, on one tape."""
+        ...
+
+    def refuses(self, pk: bytes) -> bool:
+        """Whether its encryption sends nothing under this key."""
         ...
 
     def stored(self, **parts: bytes) -> dict[str, bytes]:
@@ -40,7 +59,16 @@ class Variant(Protocol):
         ...
 
 
-class Plain:
+class _Unhardened:
+    seeds: tuple[str, ...] = ("coins",)
+    key_copies: tuple[str, ...] = ("sk",)
+    rejects_alike: bool = False
+
+    def refuses(self, pk: bytes) -> bool:
+        return False
+
+
+class Plain(_Unhardened):
     ciphertext = ("c1", "c2")
 
     def stored(self, **parts: bytes) -> dict[str, bytes]:
@@ -60,7 +88,7 @@ class Plain:
         return runs.output("c2") >> np.uint8(7)
 
 
-class Resilient:
+class Resilient(_Unhardened):
     ciphertext = ("c1", "c2", "c3", "c4")
 
     def stored(self, **parts: bytes) -> dict[str, bytes]:
@@ -80,4 +108,18 @@ class Resilient:
         return unpacked(runs.output("c3"))
 
 
-VARIANTS: dict[str, Variant] = {"plain": Plain(), "resilient": Resilient()}
+class Hardened(Resilient):
+    seeds = ("coins", "more_coins")
+    key_copies = tuple(f"sk{copy}" for copy in binlwe_hardened.COPIES)
+    rejects_alike = True
+
+    def refuses(self, pk: bytes) -> bool:
+        return binlwe_hardened.refuses(pk)
+
+    def stored(self, **parts: bytes) -> dict[str, bytes]:
+        """r1 is no part of the key, so it has one place."""
+        key = {name: value for name, value in parts.items() if name != "r1"}
+        return parts | binlwe_hardened.with_copies(**key)
+
+
+VARIANTS: dict[str, Variant] = {"plain": Plain(), "resilient": Resilient(), "hardened": Hardened()}

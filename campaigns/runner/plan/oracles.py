@@ -39,7 +39,7 @@ def staged_oracle(outputs: Outputs, table: form.Oracle) -> StagedOracle | None:
         return None
     if name not in ORACLES:
         raise InputError(f'[oracle] name "{name}" is unknown.{suggestion(name, ORACLES)}')
-    for needed in ORACLES[name].outputs:
+    for needed in (*ORACLES[name].outputs, *ORACLES[name].secrets):
         outputs.find(f'[oracle] name "{name}": its output', needed)
     return ORACLES[name]
 

@@ -1,0 +1,58 @@
+"""What the hardened firmware computes with no fault.
+
+Its keys and valid ciphertexts are those of `binlwe_cca`. It draws from two seeds, refuses a public
+key that is nearly binary, and rejects implicitly.
+"""
+
+from typing import NamedTuple
+
+from . import binlwe, binlwe_cca
+from .binlwe import DEGREE, PACKED
+from .binlwe_cca import Ciphertext
+from .binlwe_hashes import Tag, cbc_mac, hash_f, xor
+
+COPIES = ("", "_2", "_3")
+"""What the names of a variable's three copies end with."""
+
+_MOST_SMALL = 32
+_REFUSAL = Ciphertext(bytes(DEGREE), bytes(DEGREE), bytes(PACKED), bytes(PACKED))
+
+
+class Key(NamedTuple):
+    pk: bytes
+    sk: bytes
+    z: bytes
+
+
+def with_copies(**values: bytes) -> dict[str, bytes]:
+    """Variables for the firmware: each part of a key, three times."""
+    return {name + copy: value for name, value in values.items() for copy in COPIES}
+
+
+def draw(coins: bytes, more_coins: bytes) -> bytes:
+    return xor(hash_f(Tag.FIRST_DRAW, coins), hash_f(Tag.SECOND_DRAW, more_coins))
+
+
+def keygen(a: bytes, coins: bytes, more_coins: bytes) -> Key:
+    r1, sk, z = (hash_f(tag, draw(coins, more_coins)) for tag in (Tag.R1, Tag.SK, Tag.Z))
+    return Key(binlwe.public_key(a, r1, sk), sk, z)
+
+
+def refuses(pk: bytes) -> bool:
+    """A sound key has about 2 coefficients in {0, 1}."""
+    return pk.count(0) + pk.count(1) > _MOST_SMALL
+
+
+def encrypt(a: bytes, pk: bytes, message: bytes, coins: bytes, more_coins: bytes) -> Ciphertext:
+    if refuses(pk):
+        return _REFUSAL
+    return binlwe_cca.derive_ciphertext(a, pk, message, draw(coins, more_coins))
+
+
+def decrypt(a: bytes, key: Key, ciphertext: Ciphertext) -> bytes:
+    v = binlwe.decrypt(key.sk, ciphertext.c1, ciphertext.c2)
+    candidate, difference = binlwe_cca.candidate_and_difference(a, key.pk, v, ciphertext)
+    if not any(difference):
+        return candidate
+    mac = cbc_mac(key.z, b"".join(ciphertext))
+    return hash_f(Tag.REJECTION, mac + key.z[len(mac) :])

@@ -1,0 +1,85 @@
+/* The kernel of `multiply_add` on AVR.
+ *
+ * `negated` lies before `factor`, so coefficient k gains factor[k - j] for each bit j, with no wrap.
+ * Eight coefficients stay in registers while a window of eight terms slides down the factor. The
+ * pointers are made afresh for each eight, from an offset of one byte, which bounds the writes. */
+    .file "multiply.S"
+#include "binlwe/hardened/steps.h"
+
+#define SUMS r4, r5, r6, r7, r8, r9, r10, r11
+#define BIT r20
+#define BITS r21
+#define BYTES_LEFT r24
+#define OFFSET r25
+
+.macro accumulate sum, term
+    mul \term, BIT
+    add \sum, r0
+.endm
+
+/* The window is given from its lowest term, which is yet to be read. */
+.macro row j, w0, w1, w2, w3, w4, w5, w6, w7
+    ldd \w0, Z + 7 - \j
+    bst BITS, \j
+    bld BIT, 0
+    accumulate r4, \w0
+    accumulate r5, \w1
+    accumulate r6, \w2
+    accumulate r7, \w3
+    accumulate r8, \w4
+    accumulate r9, \w5
+    accumulate r10, \w6
+    accumulate r11, \w7
+.endm
+
+.macro add_offset_to_z
+    add ZL, OFFSET
+    adc ZH, BIT
+.endm
+
+kernel poly_multiply_add
+    movw r22, YL
+    clr OFFSET
+.Lcoefficients:
+    clr BIT
+    movw ZL, XL
+    add_offset_to_z
+    .irp sum, SUMS
+    ld \sum, Z+
+    .endr
+    load_pair ZL, ZH, factor+1
+    add_offset_to_z
+    .irp term, r13, r14, r15, r16, r17, r18, r19
+    ld \term, Z+
+    .endr
+    sbiw ZL, 15
+    movw YL, r22
+    ldi BYTES_LEFT, PACKED
+.Lrows:
+    ld BITS, Y+
+    row 0, r12, r13, r14, r15, r16, r17, r18, r19
+    row 1, r19, r12, r13, r14, r15, r16, r17, r18
+    row 2, r18, r19, r12, r13, r14, r15, r16, r17
+    row 3, r17, r18, r19, r12, r13, r14, r15, r16
+    row 4, r16, r17, r18, r19, r12, r13, r14, r15
+    row 5, r15, r16, r17, r18, r19, r12, r13, r14
+    row 6, r14, r15, r16, r17, r18, r19, r12, r13
+    row 7, r13, r14, r15, r16, r17, r18, r19, r12
+    sbiw ZL, 8
+    dec BYTES_LEFT
+    breq .Lstore
+    rjmp .Lrows
+.Lstore:
+    /* Twice, as a bit of the secret would otherwise reach the address after one skip. */
+    clr BIT
+    clr BIT
+    movw ZL, XL
+    add_offset_to_z
+    .irp sum, SUMS
+    st Z+, \sum
+    .endr
+    subi OFFSET, -8
+    brcc .Ldone
+    rjmp .Lcoefficients
+.Ldone:
+end_kernel poly_multiply_add, BITS

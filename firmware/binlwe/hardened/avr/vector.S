@@ -1,0 +1,93 @@
+/* The kernels that pass once over their operands, on AVR. steps.h has their contracts. */
+    .file "vector.S"
+#include "binlwe/hardened/steps.h"
+
+    majority_kernel vote_bytes
+
+kernel clear_bytes
+1:  clr r16
+    st X+, r16
+    next_byte 1b
+end_kernel clear_bytes
+
+kernel copy_bytes
+1:  ld r16, Y+
+    st X+, r16
+    next_byte 1b
+end_kernel copy_bytes
+
+kernel xor_bytes
+1:  ld r16, Y+
+    ld r17, X
+    eor r16, r17
+    st X+, r16
+    next_byte 1b
+end_kernel xor_bytes
+
+kernel negate_bytes
+1:  ld r16, Y+
+    neg r16
+    st X+, r16
+    next_byte 1b
+end_kernel negate_bytes
+
+kernel any_bytes
+    clr r17
+1:  ld r16, Y+
+    or r17, r16
+    next_byte 1b
+    neg r17
+    sbc r17, r17
+    st X, r17
+end_kernel any_bytes
+
+kernel keep_bytes
+    ld r17, Y
+1:  ld r16, X
+    and r16, r17
+    st X+, r16
+    next_byte 1b
+end_kernel keep_bytes
+
+kernel count_small
+    load_pair r18, r19, MOST_SMALL
+1:  ld r16, Y+
+    cpi r16, 2
+    sbci r18, 0
+    sbci r19, 0
+    next_byte 1b
+    com r19
+    st X, r19
+end_kernel count_small
+
+kernel poly_add_bits
+    ldi r24, PACKED
+1:  ld r17, Y+
+    ldi r25, 8
+2:  lsr r17
+    sbc r18, r18
+    and r18, r20
+    ld r16, X
+    add r16, r18
+    st X+, r16
+    dec r25
+    brne 2b
+    dec r24
+    brne 1b
+end_kernel poly_add_bits
+
+kernel poly_decode
+    ldi r18, DECODER_OFFSET
+    ldi r24, PACKED
+1:  ldi r25, 8
+2:  ld r16, Y+
+    add r16, r18
+    dec r18
+    lsl r16
+    ror r17
+    dec r25
+    brne 2b
+    st X+, r17
+    dec r24
+    brne 1b
+end_kernel poly_decode

@@ -1,0 +1,37 @@
+/* The sizes of the variables, in bytes, and the tags of F. variables.S has their order. */
+#ifndef LAYOUT_H
+#define LAYOUT_H
+
+#define DEGREE 256
+#define PACKED 32
+#define AES_BLOCK 16
+#define SCHEDULE 240
+
+#define KEY (2 * DEGREE + 2 * PACKED)        /* a, pk, sk, z */
+#define NEW_KEY (DEGREE + 2 * PACKED)        /* pk, sk, z */
+#define CIPHERTEXT (2 * DEGREE + 2 * PACKED) /* c1 to c4 */
+
+/* From a variable to its next copy. A shorter run of stray writes cannot reach two copies of
+ * one byte. */
+#define BANK (KEY + 3 * PACKED + 2 * CIPHERTEXT)
+
+/* The first five are those of the resilient firmware. */
+#define TAG_CHAIN 0
+#define TAG_NEXT_SEED 1
+#define TAG_NOISE 2
+#define TAG_PAD 3
+#define TAG_CONFIRM 4
+#define TAG_FIRST_DRAW 6
+#define TAG_SECOND_DRAW 7
+#define TAG_R1 8
+#define TAG_SK 9
+#define TAG_Z 10
+#define TAG_REJECTION 11
+
+/* 64, half a decoding window, less the noise's mean at k = 0, rounded down. */
+#define DECODER_OFFSET 190
+
+/* A public key with more coefficients in {0, 1} is refused. A sound one has about 2. */
+#define MOST_SMALL 32
+
+#endif

@@ -1,0 +1,151 @@
+/* The kernels of `expand_key` and `encipher` on ARM.
+ *
+ * A table of words would turn one skipped shift or mask into a read that is unaligned or unmapped
+ * for some secrets only. So the one table is the S-box, and its index is loaded as a byte, into a
+ * register that holds no wider secret before it. */
+    .file "aes.S"
+#include "aes_tables.h"
+#include "binlwe/hardened/steps.h"
+
+    .section .rodata
+    .type aes_sbox, %object
+aes_sbox:
+    .byte AES_SBOX
+    .size aes_sbox, . - aes_sbox
+
+#define SBOX r2
+#define INDEX r3
+
+.macro substitute to, from
+    ldrb INDEX, [r0, \from]
+    ldrb INDEX, [SBOX, INDEX]
+    strb INDEX, [r0, \to]
+.endm
+
+#define ROUND_CONSTANT r1
+#define LAST_ROUND_CONSTANT 0x40
+
+/* r0 points to the last two round keys, and moves on by one. */
+.macro next_round_key rotation
+    adds r0, 4 /* The offset of a byte is at most 31. */
+    .irp row, 0, 1, 2, 3
+    substitute 28+\row, 24+((\row+\rotation)&3)
+    .endr
+    subs r0, 4
+    ldr r5, [r0, 32]
+    .if \rotation
+    eors r5, ROUND_CONSTANT
+    .endif
+    .rept 4
+    ldm r0!, {r6}
+    eors r5, r6
+    str r5, [r0, 28]
+    .endr
+.endm
+
+kernel aes_expand
+    ldr r0, =schedule
+    .rept 2
+    ldm r1!, {r4-r7}
+    stm r0!, {r4-r7}
+    .endr
+    subs r0, 32
+    ldr SBOX, =aes_sbox
+    movs ROUND_CONSTANT, 1
+1:  next_round_key 1
+    cmp ROUND_CONSTANT, LAST_ROUND_CONSTANT
+    bhs 2f
+    next_round_key 0
+    lsls ROUND_CONSTANT, 1
+    b 1b
+2:
+end_kernel aes_expand, INDEX, r4
+
+/* Between blocks the state is in r4 to r7. A round takes it from the first half of aes_state to the
+ * second and back. */
+#define TOP_BITS r8
+#define INPUT r10
+#define INPUT_END r11
+#define OUTPUT r12
+
+.macro add_block
+    .irp column, r4, r5, r6, r7
+    ldm r1!, {r3}
+    eors \column, r3
+    .endr
+.endm
+
+/* With t = c + (c rotated by a row): 2 t + (c rotated by a row) + (t rotated by two). Needs 8 in r3,
+ * and the low byte of the field's modulus in r7. */
+.macro mix_and_add_key column
+    ldr r4, [r0, AES_BLOCK + 4 * \column]
+    movs r5, r4
+    rors r5, r3
+    eors r4, r5
+    rev r6, r4
+    rev16 r6, r6
+    eors r5, r6
+    mov r6, TOP_BITS
+    ands r6, r4
+    eors r4, r6
+    lsls r4, 1
+    eors r5, r4
+    lsrs r6, 7
+    muls r6, r7
+    eors r5, r6
+    ldm r1!, {r6}
+    eors r5, r6
+    str r5, [r0, 4 * \column]
+.endm
+
+kernel aes_chain
+    mov OUTPUT, r0
+    adds r4, r1
+    mov INPUT_END, r4
+    ldr r3, =0x80808080
+    mov TOP_BITS, r3
+    ldr r0, =aes_state
+    ldr SBOX, =aes_sbox
+    .irp column, r4, r5, r6, r7
+    movs \column, 0
+    .endr
+.Lblock:
+    add_block
+    mov INPUT, r1
+    ldr r1, =schedule
+    add_block
+    stm r0!, {r4-r7}
+    subs r0, AES_BLOCK
+    movs INDEX, 0
+    b .Lsubstitute
+
+.Lmix:
+    movs r3, 8
+    movs r7, 0x1B
+    .irp column, 0, 1, 2, 3
+    mix_and_add_key \column
+    .endr
+.Lsubstitute:
+    /* Byte 5 i mod 16 goes to i, which is ShiftRows. */
+    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    substitute AES_BLOCK+\i, (5*\i)&15
+    .endr
+    ldr r3, =schedule + SCHEDULE - AES_BLOCK
+    cmp r1, r3
+    bhs .Llast_key
+    b .Lmix
+
+.Llast_key:
+    ldr r4, [r0, AES_BLOCK]
+    ldr r5, [r0, AES_BLOCK + 4]
+    ldr r6, [r0, AES_BLOCK + 8]
+    ldr r7, [r0, AES_BLOCK + 12]
+    add_block
+    mov r1, INPUT
+    cmp r1, INPUT_END
+    bhs .Lstore
+    b .Lblock
+.Lstore:
+    mov r0, OUTPUT
+    stm r0!, {r4-r7}
+end_kernel aes_chain, r3, r4

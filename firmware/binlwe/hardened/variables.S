@@ -1,0 +1,57 @@
+/* Every variable, in an order that the operations rely on. */
+    .file "variables.S"
+#include "steps.h"
+
+.macro variable name, size
+    .global \name
+    .type \name, STT_OBJECT
+    .size \name, \size
+\name:
+    .skip \size
+.endm
+
+.macro copy_of name, suffix, size
+    variable \name\suffix, \size
+.endm
+
+.macro variables size, suffix, names:vararg
+    .irp name, \names
+    copy_of \name, \suffix, \size
+    .endr
+.endm
+
+/* `kept` holds results of the first two lanes, and so do c1 to c4 where they are no input. */
+.macro bank suffix
+    variables DEGREE, \suffix, a, pk
+    variables PACKED, \suffix, sk, z, message, coins, more_coins
+    variables DEGREE, \suffix, c1, c2
+    variables PACKED, \suffix, c3, c4
+    variables CIPHERTEXT, \suffix, kept
+.endm
+
+    .section .bss
+    .balign 32
+
+/* The lanes take turns in this area. Each writes a byte before it reads it. A loop that runs on
+ * from here reaches the first bank at most. */
+    variables DEGREE, , new_c1, new_c2
+    variables PACKED, , new_c3, new_c4
+    variables DEGREE, , negated, factor, w
+    variables PACKED, , v, lane_message, lane_sk, r1, seed1, seed2, seed3, e1, e2, e3
+    variables PACKED, , pad, hashed, substitute, blocks
+    variable schedule, SCHEDULE
+    variable mask, 4
+    .skip 12
+    scratch_variables
+    .if . - new_c1 - WORK
+    .error "WORK is not the size of the work area"
+    .endif
+
+    bank
+    bank _2
+    bank _3
+    .if a_2 - a - BANK
+    .error "BANK is not the size of a bank"
+    .endif
+
+    variable decrypted, PACKED

@@ -1,0 +1,8 @@
+/* In place of draw.S: more_coins is not used. */
+    .file "one_draw.S"
+#include "binlwe/hardened/steps.h"
+
+routine draw
+    fetch v, coins, PACKED
+    hash_f v, TAG_FIRST_DRAW, v
+end_routine draw

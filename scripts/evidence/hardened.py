@@ -1,0 +1,155 @@
+"""The three variants of Ring-BinLWE side by side, and the full sweeps of the hardened one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .binlwe import SLOW, TARGETS
+from .kept import summary_of
+from .page import Page, table
+
+if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from ... import targets
+    from ...campaigns.format.reader import find
+    from ...campaigns.runner.costs import costs
+    from ...firmware import build
+    from ...results.summary import Summary
+else:
+    from faultlab import targets
+    from faultlab.campaigns.format.reader import find
+    from faultlab.campaigns.runner.costs import costs
+    from faultlab.firmware import build
+    from faultlab.results.summary import Summary
+
+VARIANTS, OPERATIONS = ("plain", "resilient", "hardened"), ("keygen", "encrypt", "decrypt")
+WEAKENED = {
+    "one-lane": "encrypt",
+    "shared-buffer": "decrypt",
+    "one-draw": "keygen",
+    "explicit-rejection": "decrypt",
+    "branching-vote": "decrypt",
+}
+"""With an operation that each one exposes."""
+DOUBLE_FAULT = "binlwe/hardened/double-fault"
+
+_SWEEPS = {"every-skip": "Skips and inversions", "values": "Registers and variables"}
+_Measured = Mapping[tuple[str, str], Future[Summary]]
+"""By campaign and chip."""
+
+
+def attacks_on(variant: str, operation: str = "") -> list[str]:
+    """Without the slow ones, which the page on Ebrahimi 2020 has."""
+    files = find(f"binlwe/{variant}")
+    chosen = (f for f in files if f.campaign.attack and f.name not in SLOW)
+    return [file.name for file in chosen if operation in ("", file.campaign.call.function)]
+
+
+def weakened(name: str, target: str) -> Path:
+    return build.build(f"binlwe-hardened-{name}", targets.load(target))
+
+
+def page() -> Page:
+    groups = [*(f"hardened/{kind}" for kind in _SWEEPS), *(f"{each}/gate" for each in VARIANTS)]
+    judged = [(f.name, f.campaign.target) for group in groups for f in find(f"binlwe/{group}")]
+    attacks = [(name, chip) for each in VARIANTS for name in attacks_on(each) for chip in TARGETS]
+    others = [(name, chip) for name in ("binlwe/hardened/timing", DOUBLE_FAULT) for chip in TARGETS]
+    with ProcessPoolExecutor() as pool:
+        found = {key: pool.submit(summary_of, *key) for key in (*judged, *attacks, *others)}
+        weak = {
+            (name, chip): pool.submit(
+                summary_of, f"binlwe/hardened/gate/{operation}-{chip}", elf=weakened(name, chip)
+            )
+            for name, operation in WEAKENED.items()
+            for chip in TARGETS
+        }
+    weak |= {(DOUBLE_FAULT, chip): found[DOUBLE_FAULT, chip] for chip in TARGETS}
+    sides = "Operation", "Chip", "Firmware", "Faults tried", "Exploitable", "Recovered"
+    sweeps = "Faults", "Operation", "Chip", "Tried", "Of", "Stimuli", "Crash or hang", "Corrupted"
+    template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
+    text = template.format(
+        variants=table((*sides, "Cycles", "RAM"), _variants(found)),
+        sweeps=table((*sweeps, "Exploitable"), _sweeps(found)),
+        random_mask=" and ".join(_random_mask(found, chip) for chip in TARGETS),
+        attacks=table(("Campaign", "What it does", *TARGETS), _attacks(found)),
+        timing=", ".join(_timing(found, chip) for chip in TARGETS),
+        weakened=table(("Build", "Operation", *TARGETS), _weakened(weak)),
+    )
+    return Page(text, list(_broken(found, weak)))
+
+
+def _exploitable(summary: Summary) -> str:
+    broken = ", and with no fault" * bool(summary.broken_with_no_fault)
+    return f"{summary.outcomes['exploitable']:,}{broken}"
+
+
+def _recovered(summaries: Sequence[Summary]) -> int:
+    return sum(bool(each.recovery and each.recovery.value) for each in summaries)
+
+
+def _variants(found: _Measured) -> Iterator[list[str]]:
+    cost = {(each, chip): costs(f"binlwe-{each}", chip, 0) for each in VARIANTS for chip in TARGETS}
+    for operation in OPERATIONS:
+        for chip in TARGETS:
+            for variant in VARIANTS:
+                gate = found[f"binlwe/{variant}/gate/{operation}-{chip}", chip].result()
+                attacks = [found[name, chip].result() for name in attacks_on(variant, operation)]
+                own = cost[variant, chip][operation]
+                yield [
+                    *((operation, chip) if variant == VARIANTS[0] else ("", "")),
+                    variant,
+                    f"{gate.faults:,}",
+                    _exploitable(gate),
+                    f"{_recovered(attacks)} of {len(attacks)}",
+                    f"{own.cycles:,}",
+                    f"{own.ram:,}",
+                ]
+
+
+def _random_mask(found: _Measured, chip: str) -> str:
+    gate = found[f"binlwe/resilient/gate/decrypt-random-mask-{chip}", chip].result()
+    return f"{_exploitable(gate)} of {gate.faults:,} on `{chip}`"
+
+
+def _sweeps(found: _Measured) -> Iterator[list[str]]:
+    for kind, words in _SWEEPS.items():
+        for operation in OPERATIONS:
+            for chip in TARGETS:
+                sweep = found[f"binlwe/hardened/{kind}/{operation}-{chip}", chip].result()
+                counts = (
+                    sweep.faults,
+                    sweep.coverage.possible,
+                    sweep.stages.stimuli if sweep.stages else 0,
+                    sweep.outcomes["crash"] + sweep.outcomes["hang"],
+                    sweep.outcomes["corrupted"],
+                )
+                yield [words, operation, chip, *(f"{n:,}" for n in counts), _exploitable(sweep)]
+
+
+def _attacks(found: _Measured) -> Iterator[list[str]]:
+    for name in attacks_on("hardened"):
+        runs = [found[name, chip].result() for chip in TARGETS]
+        results = ("**recovered**" if _recovered([run]) else "nothing" for run in runs)
+        yield [f"`{name}`", runs[0].description, *results]
+
+
+def _timing(found: _Measured, chip: str) -> str:
+    leaks = found["binlwe/hardened/timing", chip].result().broken
+    return f"{'fails' if leaks else 'passes'} on `{chip}`"
+
+
+def _weakened(weak: _Measured) -> Iterator[list[str]]:
+    for name in (*WEAKENED, DOUBLE_FAULT):
+        runs = [weak[name, chip].result() for chip in TARGETS]
+        firmware = f"`binlwe-hardened-{name}`" if name in WEAKENED else "Hardened, with two faults"
+        yield [firmware, runs[0].function, *(f"{_exploitable(r)} of {r.faults:,}" for r in runs)]
+
+
+def _broken(found: _Measured, weak: _Measured) -> Iterator[str]:
+    """The gates of the other variants are meant to fail."""
+    for (name, chip), run in found.items():
+        if name != DOUBLE_FAULT and ("/hardened/" in name or "/gate/" not in name):
+            yield from (f"{name} on {chip}: {each}" for each in run.result().broken)
+    for (name, chip), run in weak.items():
+        if not run.result().outcomes["exploitable"]:
+            yield f"{name} on {chip}: no break was found"

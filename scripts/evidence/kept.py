@@ -1,0 +1,35 @@
+"""Runs built-in campaigns into `build/evidence`, where a stopped measurement resumes."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # The folders have their package's name only once installed.
+    from ...campaigns.format.reader import find
+    from ...campaigns.runner.options import Options
+    from ...campaigns.runner.run import Run
+    from ...results.store import Store
+    from ...results.summary import Summary
+else:
+    from faultlab.campaigns.format.reader import find
+    from faultlab.campaigns.runner.options import Options
+    from faultlab.campaigns.runner.run import Run
+    from faultlab.results.store import Store
+    from faultlab.results.summary import Summary
+
+_FOLDER = Path(__file__).parents[2] / "build" / "evidence"
+
+
+def summary_of(
+    name: str, target: str | None = None, seed: int = 0, elf: Path | None = None
+) -> Summary:
+    """On one core. A changed campaign or firmware gets a new folder."""
+    gc.collect()  # An earlier run's recordings are large, and in cycles.
+    file = find(name)[0]
+    run = Run(file.with_firmware(elf) if elf else file, Options(target, jobs=1, seed=seed))
+    folder = _FOLDER.joinpath(*run.default_folder.parts[1:])
+    if (folder / "summary.json").exists():
+        return Store.open(folder).summary()
+    print(name, target or "", f"seed {seed}", file=sys.stderr)
+    return run.execute(folder)

@@ -1,0 +1,60 @@
+"""The hardened firmware passes its gate, and neither the gate nor the attacks are blind."""
+
+import pytest
+
+from faultlab import api
+from faultlab.campaigns.format.reader import find
+from scripts.evidence.binlwe import TARGETS
+from scripts.evidence.hardened import DOUBLE_FAULT, WEAKENED, attacks_on, weakened
+from tests.support.campaigns import command, read_summary
+
+BREAK_ONE_LANE = [
+    *(f"keygen/{name}" for name in ("zero-r1", "skip-add")),
+    *(f"decrypt/{name}" for name in ("zero-sk-bit", "skip-term", "zero-mask")),
+    *(name.removeprefix("binlwe/hardened/") for name in attacks_on("hardened", "encrypt")),
+]
+
+
+@pytest.mark.parametrize("name", [file.name for file in find("binlwe/hardened/gate")])
+def test_the_gate_finds_no_exploitable_fault(name, tmp_path, capsys):
+    finished = command(capsys, "run", name, "--out", "out", "--jobs", "1")
+    summary = read_summary(tmp_path / "out")
+    assert (finished.status, summary["outcomes"]["exploitable"], summary["accepted"]) == (0, 0, [])
+    assert summary["stages"]["tested"] and not summary["stages"]["undecided"]
+
+
+@pytest.mark.parametrize(("weakness", "operation"), WEAKENED.items())
+@pytest.mark.parametrize(
+    "chip", [TARGETS[0], pytest.param(TARGETS[1], marks=pytest.mark.exhaustive)]
+)
+def test_the_gate_fails_a_weakened_build(weakness, operation, chip, tmp_path, capsys):
+    gate, elf = f"binlwe/hardened/gate/{operation}-{chip}", weakened(weakness, chip)
+    finished = command(capsys, "run", gate, "--firmware", elf, "--out", "out", "--jobs", "1")
+    assert finished.status == 1 and read_summary(tmp_path / "out")["outcomes"]["exploitable"]
+
+
+def test_two_faults_break_it_by_taking_both_seeds():
+    rows = api.run(DOUBLE_FAULT, jobs=1).table().to_pylist()
+    broken = [row for row in rows if row["outcome"] == "exploitable"]
+    assert {row["target"] for row in broken} == {"coins", "more_coins"}
+    assert all("coins" in row["later"] for row in broken)
+
+
+@pytest.mark.parametrize("name", BREAK_ONE_LANE)
+def test_an_attack_that_the_vote_stops_works_on_one_lane(name, tmp_path, capsys):
+    elf = weakened("one-lane", TARGETS[0])
+    command(capsys, "run", f"binlwe/hardened/{name}", "--firmware", elf, "--out", "out")
+    assert read_summary(tmp_path / "out")["recovery"]["value"]
+
+
+@pytest.mark.parametrize("chip", TARGETS)
+def test_it_passes_the_timing_test(chip):
+    assert api.run("binlwe/hardened/timing", target=chip).summary["tvla"]["leaks"] is False
+
+
+def test_each_method_that_is_tried_on_the_resilient_firmware_is_tried_on_it():
+    resilient, hardened = (
+        {file.campaign.attack.name for file in find(f"binlwe/{variant}") if file.campaign.attack}
+        for variant in ("resilient", "hardened")
+    )
+    assert hardened == resilient
