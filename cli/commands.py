@@ -99,10 +99,13 @@ def run(
     from ..campaigns.runner.schedule import schedule
     from ..results.junit import write_junit
     from ..results.sarif import write_sarif
+    from ..results.store import require_no_input
     from ..results.summary import Summary
     from . import terminal
     from .verdict import print_summary
 
+    for path in filter(None, (junit, sarif)):
+        require_no_input(path)
     summaries: list[Summary] = []
     if bench is None and (bench_file or calibration):
         raise InputError("--bench-file and --calibration need --bench.")

@@ -78,8 +78,9 @@ def report(
 
 
 def _write(path: Path, text: str, folders: list[Path]) -> None:
-    from ..results.store import Store, write_files
+    from ..results.store import Store, require_no_input, write_files
 
+    require_no_input(path)
     stores = (Store.open(m.parent) for folder in folders for m in folder.glob("**/manifest.json"))
     if any(store.owns(path) for store in stores):
         raise InputError(f"{path} is a part of the results. Choose another file.")

@@ -7,13 +7,14 @@ from typing import Any
 
 from ..contracts.errors import InputError
 from .rows import OUTPUT_PREFIX
-from .store import Store
+from .store import Store, require_no_input
 
 _HEXADECIMAL = ("address", "value")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_csv(store: Store, path: Path) -> None:
+    require_no_input(path)
     if store.owns(path):
         raise InputError(f"{path} is a part of the results. Choose another file for --csv.")
     if not store.manifest.faults:

@@ -17,6 +17,7 @@ from .summary import FORMAT, FileSummary, Summary
 
 _MANIFEST, _SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
 SUBJECT = "subject.zip"
+_INPUTS = (".toml", ".elf", ".py", ".c", ".h", ".S")
 _COUNTS = b"faultlab.counts"
 
 
@@ -192,6 +193,12 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, contents in files.items():
         with _appearing(folder / name) as file:
             file.write(contents)
+
+
+def require_no_input(path: Path) -> None:
+    """Before a file that the user has named is written."""
+    if path.suffix in _INPUTS and path.exists():
+        raise InputError(f"{path} is a campaign, firmware or source file. Choose another file.")
 
 
 def require_empty(folder: Path) -> None:

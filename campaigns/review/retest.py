@@ -72,6 +72,8 @@ class Retest:
                 yield "random values are a sample"
             if table.address or table.steps or table.line or table.assembly:
                 yield "a table selects by address, step, line or assembly, which move in a build"
+            if table.visit or table.window:
+                yield "a table has a visit or a window, which take other steps in another build"
             if "all" not in table.registers and set(table.registers) - _FIXED_REGISTERS:
                 yield "a table names registers, which hold other values in another build"
 

@@ -143,3 +143,29 @@ def test_markdown_never_replaces_a_part_of_the_results(capsys):
     run("old", OLD)
     finished = command(capsys, "diff", "old/out", "old/out", "--markdown", "old/out/summary.json")
     assert finished.status == 2 and json.loads(Path("old/out/summary.json").read_text())
+
+
+@pytest.mark.parametrize("keys", ["visit = 1", 'visit = "random"', "order = 2\nwindow = 2"])
+def test_table_whose_steps_move_in_a_build_fixes_nothing(keys, capsys):
+    run("old", OLD, f"{CALL}{SKIP}{keys}")
+    run("new", OLD.replace("    out[0] = 1;\n", ""), f"{CALL}{SKIP}{keys}")
+    assert statuses()["out[0] = 1;"] == "not retested"
+    assert "a visit or a window" in command(capsys, "diff", "old/out", "new/out").out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "diff old/out old/out --markdown",
+        "report old/out --html",
+        "export old/out --csv",
+        "run old/program.toml --junit",
+        "run old/program.toml --sarif",
+    ],
+)
+def test_no_command_writes_over_a_campaign_or_its_firmware(arguments, capsys):
+    run("old", OLD)
+    for path in map(Path, ("old/program.toml", "old/program.elf", "old/program.c")):
+        before = path.read_bytes()
+        finished = command(capsys, *arguments.split(), path)
+        assert finished.status == 2 and path.read_bytes() == before

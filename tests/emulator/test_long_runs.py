@@ -78,3 +78,11 @@ def test_what_unicorn_gets_wrong_is_corrected_late_in_a_loop(body, late, end):
     found = agreed(job, faults_of(setting(job, "r0", TURNS, second)), [stimulus])
     assert found.runs["end"].item() == end
     assert found.runs["steps"].item() > 4 * TURNS
+
+
+def test_last_visit_is_found_after_one_that_never_comes():
+    image = assemble("stm32f071", "movs r0, #3; 1: subs r0, #1; bne 1b; bx lr")
+    job, stimulus = job_of(image), stimulus_of(image)
+    head = int(emulators(job)[0].trace(stimulus)[1])
+    faults = [[strike(address=head, visit=visit, effect=Effect.SKIP)] for visit in (4, 3)]
+    assert agreed(job, np.array(faults, STRIKE), [stimulus]).runs["steps"].tolist() == [[8], [10]]

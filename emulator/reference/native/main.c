@@ -42,7 +42,8 @@ static void answer(End end, uint32_t accessed) {
 static uint64_t step_of(const Strike *strike) {
     static struct Search { uint32_t address, visits, steps; } searches[SEARCHES];
     struct Search *search = &searches[strike->address / 2 % SEARCHES];
-    if (search->address != strike->address || search->visits > strike->visit)
+    if (search->address != strike->address || search->visits > strike->visit ||
+        search->steps == job.trace.count)
         *search = (struct Search){.address = strike->address};
     while (search->visits < strike->visit && search->steps < job.trace.count)
         search->visits += job.trace.items[search->steps++] == strike->address;
