@@ -26,7 +26,7 @@ class Variant(Protocol):
 
     @property
     def key_copies(self) -> tuple[str, ...]:
-        """The variables whose bitwise majority is the secret key."""
+        """If it can refuse a key, the variables whose bitwise majority is the secret one."""
         ...
 
     @property
@@ -61,7 +61,7 @@ class Variant(Protocol):
 
 class _Unhardened:
     seeds: tuple[str, ...] = ("coins",)
-    key_copies: tuple[str, ...] = ("sk",)
+    key_copies: tuple[str, ...] = ()
     rejects_alike: bool = False
 
     def refuses(self, pk: bytes) -> bool:
