@@ -24,7 +24,8 @@ from .watch import cut, instruction_table
 _CORE_NUMBERS = {"cortex-m0": 0, "cortex-m4": 1, "cortex-a9": 2, "avr": 3, "xmega": 4}
 _STEPS_PER_PROCESS = 12_000_000, 200_000_000
 """Long against a helper's start-up, and short enough for progress and Ctrl-C."""
-_STEPS_PER_RESTORE = 2_000
+_STEPS_PER_RESTORE = 20_000
+"""What a run costs beyond its steps, with the translations that wild code needs."""
 _NO_FAULTS = np.empty((0, 1), STRIKE)
 _NO_TRACE = np.empty(0, np.uint32)
 
