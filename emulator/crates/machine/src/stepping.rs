@@ -1,7 +1,7 @@
 //! Advances a machine by single steps, by blocks and by JIT code.
 
 use faultlab_jit::{Bus, Context, Source};
-use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, defect};
+use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, defect};
 
 use crate::direct_bus::DirectBus;
 use crate::exception::Usage;
@@ -221,6 +221,29 @@ impl<'a> Machine<'a> {
             self.advance_towards(steps, budget, trim)?;
         }
         Ok(())
+    }
+
+    /// Runs until a block or a single step ends at `at` with a step count of at least `from_steps`,
+    /// and returns true. Returns false if the step count reaches `limit_steps` first.
+    ///
+    /// It does not run if the machine is already there. A visit to `at` in the middle of a block
+    /// goes unnoticed, so `at` should be the target of a jump, such as a return site.
+    pub fn advance_until(
+        &mut self,
+        at: Position,
+        from_steps: u64,
+        limit_steps: u64,
+        budget: u64,
+        trim: bool,
+    ) -> Result<bool, End> {
+        self.advance_to(from_steps.min(limit_steps), budget, trim)?;
+        while self.at != at || self.steps < from_steps {
+            if self.steps >= limit_steps {
+                return Ok(false);
+            }
+            self.advance(budget, trim)?;
+        }
+        Ok(true)
     }
 
     pub fn run_to_end(&mut self, budget: u64, trim: bool) -> End {

@@ -7,7 +7,7 @@ use faultlab_machine::injection::{self, FLIP, INVERT, Injection, MEMORY, ONES, i
 use faultlab_machine::machine::Machine;
 use faultlab_machine::program::Program;
 use faultlab_uop::builder::imm;
-use faultlab_uop::{End, Op};
+use faultlab_uop::{End, Op, Position};
 use support::{Assembler, HIGH, PERIPHERAL_SPACE, RAM, RAM_SIZE, in_register, machine, skip};
 
 /// Adds `count + ... + 2 + 1` into the highest register. The loop is at addresses 2 to 6.
@@ -44,6 +44,21 @@ fn the_budget_ends_a_run_at_exactly_that_step() {
     for budget in 2000..2004 {
         let mut machine = machine(&program);
         assert_eq!((machine.run_to_end(budget, true), machine.steps), (End::Hang, budget));
+    }
+}
+
+#[test]
+fn advancing_until_a_position_stops_at_its_first_late_enough_visit() {
+    let program = summing(1000);
+    let (head, elsewhere) = (Position { pc: 2, mode: 0 }, Position { pc: 0x100, mode: 0 });
+    for trim in [false, true] {
+        let mut machine = machine(&program);
+        // The loop head is visited after steps 1, 4, 7 and so on.
+        assert_eq!(machine.advance_until(head, 1499, 2000, 10_000, trim), Ok(true));
+        assert_eq!((machine.at.pc, machine.steps), (2, 1501));
+        assert_eq!(machine.advance_until(elsewhere, 0, 2000, 10_000, trim), Ok(false));
+        assert_eq!(machine.steps, 2002);
+        assert_eq!(machine.advance_until(elsewhere, 0, 9000, 10_000, trim), Err(End::Return));
     }
 }
 
