@@ -5,7 +5,9 @@
 //! path, and what is left of its difference goes through the SIMD `lanes`.
 
 pub mod checkpoint;
+pub mod cursor;
 pub mod difference;
+pub mod diverged;
 pub mod hang;
 pub mod lanes;
 pub mod liveness;
@@ -16,4 +18,5 @@ pub mod scalar;
 pub mod single;
 pub mod sweep;
 pub mod taint;
+pub mod task;
 pub mod visits;

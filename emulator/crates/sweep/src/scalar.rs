@@ -22,6 +22,8 @@ pub enum ScalarEnd {
     Ended(Run, Vec<u8>),
     /// The run has rejoined. The record says how it ends if it stays on the golden path.
     Rejoined(Run, Difference),
+    /// The run has not rejoined soon, and is left to [`crate::diverged::run`].
+    Diverged,
 }
 
 pub struct Scalar<'a> {

@@ -6,17 +6,16 @@ use faultlab_machine::injection::{Injection, Landing};
 use faultlab_machine::program::Program;
 use faultlab_machine::run::{Run, Shortcut};
 use faultlab_uop::defect;
-use rayon::prelude::*;
 
+use crate::cursor::{Cursor, map_tasks};
 use crate::difference::Difference;
+use crate::diverged;
 use crate::lanes::{self, Ending};
 use crate::liveness::Liveness;
 use crate::recording::{Golden, Recording, Start};
 use crate::rejoin::LoopHeads;
 use crate::scalar::{Scalar, ScalarEnd};
-
-/// The most faults that share one pass along the golden run.
-const CHUNK: usize = 256;
+use crate::task::Task;
 
 /// The results of analysing a recording, which rejoining and the lanes need.
 pub struct Analysis {
@@ -60,29 +59,8 @@ pub struct Results {
 impl Results {
     fn set(&mut self, task: Task, run: Run, outputs: &[u8]) {
         self.runs[task.fault] =
-            if task.restarted() { run.with_shortcut(Shortcut::Restarted) } else { run };
+            if task.departure.is_some() { run.with_shortcut(Shortcut::Restarted) } else { run };
         self.outputs[task.fault * outputs.len()..][..outputs.len()].copy_from_slice(outputs);
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Task {
-    fault: usize,
-    step: u64,
-    first_lane_checkpoint: usize,
-}
-
-impl Task {
-    fn restarted(self) -> bool {
-        self.first_lane_checkpoint > 0
-    }
-
-    /// Returns the task for a lane that has left the golden path. Values that were dead may matter
-    /// there, so the fault restarts from its injection. It may join the lanes once more, after the
-    /// checkpoint at which it left.
-    fn after_leaving(self, checkpoint: usize) -> Self {
-        let first_lane_checkpoint = if self.restarted() { usize::MAX } else { checkpoint + 1 };
-        Self { first_lane_checkpoint, ..self }
     }
 }
 
@@ -98,13 +76,16 @@ impl Sweep<'_> {
         };
         let task = |(fault, injections): (usize, &&[Injection])| {
             let step = self.recording.visits.step_of(injections[0].address, injections[0].visit)?;
-            Some(Task { fault, step, first_lane_checkpoint: 0 })
+            Some(Task { fault, step, departure: None })
         };
         let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
-        while !tasks.is_empty() && !self.cancelled() {
-            tasks.sort_by_key(|task| (task.step, task.fault));
-            let (mut rejoined, mut differences) = (Vec::new(), Vec::new());
-            for (&task, (ending, landings)) in tasks.iter().zip(self.run_scalar(faults, &tasks)) {
+        tasks.sort_by_key(|task| (task.step, task.fault));
+        let mut ends =
+            map_tasks(self, &tasks, |task, cursor| self.run_scalar(faults, task, cursor));
+        while !ends.is_empty() && !self.cancelled() {
+            let (mut rejoined, mut differences, mut off_path) =
+                (Vec::new(), Vec::new(), Vec::new());
+            for (task, ending, landings) in ends {
                 for (index, [address, visits]) in (task.fault * later..).zip(landings) {
                     results.landings[index] =
                         [address, visits + self.recording.visits.before(address, task.step)];
@@ -118,10 +99,14 @@ impl Sweep<'_> {
                         rejoined.push((task, run));
                         differences.push(difference);
                     }
+                    ScalarEnd::Diverged => off_path.push(task),
                 }
             }
-            let Some(analysis) = self.analysis else { break };
-            tasks = self.run_lanes(&analysis.liveness, &rejoined, differences, &mut results);
+            if let Some(Analysis { liveness, .. }) = self.analysis {
+                off_path.extend(self.run_lanes(liveness, &rejoined, differences, &mut results));
+            }
+            off_path.sort_by_key(|task| (task.step, task.fault));
+            ends = diverged::run(self, faults, &off_path);
         }
         results
     }
@@ -130,45 +115,19 @@ impl Sweep<'_> {
         self.progress.cancelled.load(Ordering::Relaxed)
     }
 
-    /// Runs each task until it ends or rejoins. The tasks must be sorted by step.
+    /// Runs a task from its injection until it ends, rejoins or diverges.
     fn run_scalar(
         &self,
         faults: &[&[Injection]],
-        tasks: &[Task],
-    ) -> impl Iterator<Item = (ScalarEnd, Vec<Landing>)> + use<> {
-        let size = (tasks.len() / (16 * rayon::current_num_threads())).clamp(1, CHUNK);
-        let chunks = tasks.par_chunks(size).with_max_len(1);
-        let ends: Vec<_> = chunks.map(|chunk| self.run_chunk(faults, chunk)).collect();
-        ends.into_iter().flatten()
-    }
-
-    fn run_chunk(&self, faults: &[&[Injection]], tasks: &[Task]) -> Vec<(ScalarEnd, Vec<Landing>)> {
-        let checkpoints = &self.recording.checkpoints;
-        let restore = |step| {
-            let mut cursor = checkpoints.restore(self.program, checkpoints.before(step));
-            cursor.golden_faults.clone_from(&self.golden.faults);
-            cursor.golden_io_reads = self.golden.io_reads.clone();
-            (cursor.clone(), cursor)
-        };
-        let (mut cursor, mut machine) = restore(tasks[0].step);
-        let run = |task: &Task| {
-            if task.step > cursor.steps + 2 * self.recording.spacing {
-                (cursor, machine) = restore(task.step);
-            }
-            while cursor.steps < task.step {
-                cursor.step(u64::MAX, |_| {}).expect("the golden run is deterministic");
-            }
-            let first_lane_checkpoint = task.first_lane_checkpoint;
-            let next_checkpoint = checkpoints.step_after(task.step).unwrap_or(0);
-            let scalar = Scalar { sweep: self, next_checkpoint, first_lane_checkpoint };
-            let mut landings = Vec::new();
-            (scalar.run(&mut machine, &mut cursor, faults[task.fault], &mut landings), landings)
-        };
-        let ends = tasks.iter().take_while(|_| !self.cancelled()).map(run).collect();
-        if !tasks[0].restarted() {
-            self.progress.started.fetch_add(tasks.len(), Ordering::Relaxed);
-        }
-        ends
+        task: Task,
+        cursor: &mut Cursor,
+    ) -> (Task, ScalarEnd, Vec<Landing>) {
+        let next_checkpoint = self.recording.checkpoints.step_after(task.step).unwrap_or(0);
+        let scalar = Scalar { sweep: self, next_checkpoint, first_lane_checkpoint: 0 };
+        let (fault, mut landings) = (faults[task.fault], Vec::new());
+        let end = scalar.run(&mut cursor.faulted, &mut cursor.golden, fault, &mut landings);
+        self.progress.started.fetch_add(1, Ordering::Relaxed);
+        (task, end, landings)
     }
 
     /// Finishes the rejoined runs in the lanes, and returns the tasks that left the golden path.
@@ -195,7 +154,9 @@ impl Sweep<'_> {
                 Ending::Finished(outputs) => {
                     results.set(task, run.with_shortcut(shortcut), outputs)
                 }
-                Ending::Left(checkpoint) => again.push(task.after_leaving(*checkpoint)),
+                Ending::Left(checkpoint) => {
+                    again.push(task.after_leaving(*checkpoint, rejoined[first].0.fault))
+                }
                 Ending::Merged(_) => unreachable!("the first of a set is not merged"),
             }
         }

@@ -6,10 +6,11 @@
 
 use faultlab_machine::memory::{line_masks, value_of};
 use faultlab_uop::{Kind, LINE, Op, Slot, SlotSet, defect};
+use faultlab_vector::{constant_row, row_constant, row_row};
 
 use super::float::FloatRows;
 use super::program::{LaneOp, LaneProgram, Recorded, Table, Transfer};
-use super::vectors::{Bytes, LANES, Operation, Words, look_up};
+use super::vectors::{Bytes, LANES, Words, look_up};
 use crate::sweep::Sweep;
 
 /// The cost of one table look-up, in operations on rows.
@@ -167,7 +168,12 @@ impl<'a> Rows<'a> {
         }
         let mut row = self.fresh();
         let results = &mut row.0;
-        op.uop.op.specialise(Operation { results, a: self.slot(a), b: self.slot(b), op });
+        match (self.slot(a), self.slot(b)) {
+            (Some(a), Some(b)) => row_row(op.uop.op, results, a, b, op.uop.imm),
+            (Some(a), None) => row_constant(op.uop.op, results, a, op.y),
+            (None, Some(b)) => constant_row(op.uop.op, results, op.x, b, op.uop.imm),
+            (None, None) => unreachable!("at least one operand has a row"),
+        }
         Some(row)
     }
 

@@ -1,9 +1,6 @@
 //! The loops over all lanes, in forms that compile to vector instructions.
 
 use faultlab_machine::memory::value_of;
-use faultlab_uop::Kernel;
-
-use super::program::Recorded;
 
 pub const LANES: usize = 256;
 
@@ -91,38 +88,4 @@ pub fn look_up<const WIDTH: usize>(
         }
     }
     true
-}
-
-/// One operation over all lanes. An operand without a row has its recorded value.
-pub struct Operation<'a> {
-    pub results: &'a mut Words,
-    pub a: Option<&'a Words>,
-    pub b: Option<&'a Words>,
-    pub op: &'a Recorded,
-}
-
-impl Kernel for Operation<'_> {
-    #[inline(always)]
-    fn run(self, function: impl Fn(u32, u32) -> u32) {
-        let Recorded { x, y, uop } = *self.op;
-        let results = self.results.iter_mut();
-        match (self.a, self.b) {
-            (Some(a), Some(b)) => {
-                for ((result, &x), &b) in results.zip(a).zip(b) {
-                    *result = function(x, b.wrapping_add(uop.imm));
-                }
-            }
-            (Some(a), None) => {
-                for (result, &x) in results.zip(a) {
-                    *result = function(x, y);
-                }
-            }
-            (None, Some(b)) => {
-                for (result, &b) in results.zip(b) {
-                    *result = function(x, b.wrapping_add(uop.imm));
-                }
-            }
-            (None, None) => unreachable!("at least one operand has a row"),
-        }
-    }
 }
