@@ -1,15 +1,26 @@
-"""Builds variations of the benchmark campaigns."""
+"""Writes the benchmark campaigns, and builds their firmware.
 
+Each function writes to `path`, with the ELF file beside it, and returns `path`.
+"""
+
+import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from command import CASES
 
 from faultlab import targets
+from faultlab.campaigns.format.reader import find
+from faultlab.campaigns.plan.planner import make_plan
+from faultlab.emulator.executor import Emulator
+from faultlab.emulator.reference.engine import ReferenceEngine
 from faultlab.firmware import build
 
-WORKLOADS = Path(__file__).parent / "workloads"
-PLAIN, RESILIENT = CASES / "decrypt-stm32f071.toml", WORKLOADS / "resilient.toml"
+WORKLOADS, CRYPTOGRAPHY = Path(__file__).parent / "workloads", CASES / "workloads"
+WINDOWS = 4
+SOURCES = {"signed": ("signed.c", "-Os"), "mlkem768": ("mlkem.c", "-O2", "-DK=3")}
+"""The source file and the compiler flags of each program in `CRYPTOGRAPHY`."""
 
 
 def _varied(campaign: Path, changes: dict[str, str], path: Path) -> Path:
@@ -21,27 +32,62 @@ def _varied(campaign: Path, changes: dict[str, str], path: Path) -> Path:
     return path
 
 
-def plain_with(faults: str, path: Path) -> Path:
-    elf = PLAIN.with_suffix(".elf")
-    return _varied(PLAIN, {elf.name: str(elf.resolve()), 'model = "skip"': faults}, path)
+def _link(target: str, sources: Sequence[Path], flags: Sequence[str], elf: Path) -> None:
+    command = build.link_command(targets.load(target), sources, elf)
+    subprocess.run([*command, *flags, "-g"], check=True)
+
+
+def _in_windows(path: Path, width: int) -> Path:
+    """Replace the campaign's faults with the skips in evenly spread windows of `width` steps."""
+    plan = make_plan(find(str(path))[0], None, None)
+    golden = Emulator(plan.job, ReferenceEngine(plan.job, 1)).golden(plan.stimuli[:1])
+    steps = int(golden.runs["steps"][0, 0])
+    text = path.read_text(encoding="utf-8").partition("[[faults]]")[0]
+    for window in range(WINDOWS):
+        first = steps * (2 * window + 1) // (2 * WINDOWS)
+        text += f'[[faults]]\nmodel = "skip"\nsteps = [{first}, {first + width - 1}]\n'
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def plain(target: str, path: Path, faults: str = 'model = "skip"') -> Path:
+    """Write a campaign for the committed build of the plain decryption."""
+    campaign = CASES / f"decrypt-{target}.toml"
+    shutil.copy(campaign.with_suffix(".elf"), path.parent)
+    return _varied(campaign, {'model = "skip"': faults}, path)
 
 
 def case_on(name: str, target: str, path: Path) -> Path:
-    """Build the test case "pin" or "decrypt" at -O2 for another chip. Return its campaign file."""
+    """Build the test case "pin" or "decrypt" at -O2 for another chip."""
     campaign, elf = CASES / f"{name}-stm32f071.toml", path.with_suffix(".elf")
-    command = build.link_command(targets.load(target), [CASES / f"{name}.c"], elf)
-    subprocess.run([*command, "-O2", "-g"], check=True)
+    _link(target, [CASES / f"{name}.c"], ["-O2"], elf)
     return _varied(campaign, {f"{campaign.stem}.elf": elf.name, "stm32f071": target}, path)
 
 
-def ten_times_resilient(path: Path) -> Path:
-    """Return a campaign of ten resilient decryptions in a row, run from both start states."""
-    target = targets.load("stm32f071")
-    sources = [*build.sources_of("binlwe-resilient", target), WORKLOADS / "long.c"]
+def cryptography(name: str, target: str, path: Path) -> Path:
+    """Write the campaign "signed" or "mlkem768". The STM32F303 has the committed build."""
+    campaign, elf = CRYPTOGRAPHY / f"{name}.toml", path.with_suffix(".elf")
+    _varied(campaign, {f"{name}.elf": elf.name, "stm32f303": target}, path)
+    if target == "stm32f303":
+        shutil.copy(campaign.with_suffix(".elf"), elf)
+        return path
+    source, *flags = SOURCES[name]
+    _link(target, [CRYPTOGRAPHY / source], flags, elf)
+    return _in_windows(path, 16_384) if name == "signed" else path
+
+
+def resilient(target: str, path: Path) -> Path:
+    return _in_windows(_varied(WORKLOADS / "resilient.toml", {"stm32f071": target}, path), 65_536)
+
+
+def repeated(name: str, count: int, path: Path) -> Path:
+    """Write a campaign of `count` calls of "signed" or "mlkem768" in a row, on the STM32F303."""
+    (source, *flags), elf = SOURCES[name], path.with_suffix(".elf")
+    _link("stm32f303", [CRYPTOGRAPHY / source, WORKLOADS / "repeat.c"], flags, elf)
+    function, output, size = {"signed": ("boot", "booted", 1)}.get(name, ("decaps", "shared", 32))
     changes = {
-        'builtin = "binlwe-resilient"': f'elf = "{build.build_from("long", sources, target)}"',
-        '"decrypt"': '"decrypt_ten_times"',
-        '"decrypted"': '"sum"',
-        '["zero"]': '["zero", "random"]',
+        f"{name}.elf": elf.name,
+        f'"{function}"': f'"repeat"\narguments = ["{function}", {count}, "{output}", {size}]',
+        f'outputs = ["{output}"]': f'outputs = ["{output}", "total"]',
     }
-    return _varied(RESILIENT, changes, path)
+    return _in_windows(_varied(CRYPTOGRAPHY / f"{name}.toml", changes, path), 2048)

@@ -1,41 +1,74 @@
-"""Measures a sweep of many faults, a sweep of a long program, and the speed-up on two cores.
+"""Measures the memory of long runs, the speed-up on two cores, and the cost of a small campaign.
 
-The exit status is 1 if a run needs too much memory.
+The exit status is 1 if one of them misses its goal.
 """
 
+import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from baseline import baseline_seconds
-from cases import RESILIENT, plain_with, ten_times_resilient
-from command import Cost, run_command
+import cases
+from command import CASES, Cost, run_command
 
-MOST_MEMORY = 2 << 30
+MOST_MEMORY = 10**9
+LEAST_SPEED_UP = 1.8
+MOST_SMALL_SECONDS = 0.4
+LONG_RUNS = ("signed", 2), ("mlkem768", 26)
+"""Programs and their numbers of calls, which take 14.6 and 34.6 million steps."""
 
 
-def measure(name: str, campaign: Path, *flags: str) -> Cost:
+def cost_of(campaign: Path, *flags: str) -> Cost:
     with tempfile.TemporaryDirectory() as out:
-        cost = run_command(campaign, Path(out), *flags)
+        return run_command(campaign, Path(out), *flags)
+
+
+def report(name: str, cost: Cost, goal: str = "", met: bool = True) -> bool:
     print(
-        f"{name:30} {cost.summary['golden']['steps']:11,} {cost.summary['faults']:11,}"
-        f" {cost.cpu:6.1f} s {cost.wall:5.1f} s {cost.memory >> 20:5} MiB"
+        f"{name:22} {cost.summary['golden']['steps']:11,} {cost.summary['faults']:10,}"
+        f" {cost.cpu:6.2f} s {cost.wall:6.2f} s {cost.memory / 1e6:6.0f} MB",
+        f" {'meets' if met else 'MISSES'} {goal}" if goal else "",
+        flush=True,
     )
-    return cost
+    return met
+
+
+def memory(scratch: Path) -> bool:
+    met = True
+    for name, count in LONG_RUNS:
+        cost = cost_of(cases.repeated(name, count, scratch / f"{name}-repeated.toml"))
+        goal = f"{MOST_MEMORY / 1e6:,.0f} MB"
+        met &= report(f"{name}, {count} calls", cost, goal, cost.memory < MOST_MEMORY)
+    return met
+
+
+def cores(scratch: Path) -> bool:
+    campaign = cases.cryptography("mlkem768", "stm32f303", scratch / "mlkem768.toml")
+    one, two = (cost_of(campaign, "--jobs", jobs) for jobs in "12")
+    speed_up = one.wall / two.wall
+    report("mlkem768, one core", one)
+    goal = f"{LEAST_SPEED_UP} times one core, with {speed_up:.2f}"
+    return report("mlkem768, two cores", two, goal, speed_up >= LEAST_SPEED_UP)
+
+
+def small(_: Path) -> bool:
+    # The fastest of several runs leaves out the compilation of the reference engine.
+    costs = [cost_of(CASES / "pin-stm32f071.toml") for _ in range(5)]
+    cost = min(costs, key=lambda each: each.cpu)
+    return report("PIN check", cost, f"{MOST_SMALL_SECONDS} s", cost.cpu <= MOST_SMALL_SECONDS)
 
 
 def main() -> None:
-    print(f"{'On stm32f071':30}       steps      faults      CPU    wall    memory")
+    parts = {part.__name__: part for part in (small, memory, cores)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"Measure only some of: {', '.join(parts)}.")
+    names: list[str] = parser.parse_args().parts or list(parts)
+    if unknown := [name for name in names if name not in parts]:
+        parser.error(f'there is no part "{unknown[0]}". The parts are {", ".join(parts)}.')
+    print(f"{'Scale':22}       steps     faults      CPU     wall    memory")
     with tempfile.TemporaryDirectory() as scratch:
-        zeroed = plain_with('model = "zero"\nregister = "all"', Path(scratch, "registers.toml"))
-        many = measure("Each register zeroed", zeroed)
-        ratio = baseline_seconds(zeroed, "stm32f071") * many.summary["faults"] / many.cpu
-        lengthened = ten_times_resilient(Path(scratch, "long.toml"))
-        long = measure("A long program, two starts", lengthened, "--every", "10000")
-    one, two = (measure(f"Resilient, --jobs {jobs}", RESILIENT, "--jobs", jobs) for jobs in "12")
-    print(f"Register faults: {ratio:,.0f} times the baseline.")
-    print(f"Two cores: {one.wall / two.wall:.2f} times one.")
-    sys.exit(max(many.memory, long.memory) >= MOST_MEMORY)
+        met = [parts[name](Path(scratch)) for name in names]
+    sys.exit(0 if all(met) else 1)
 
 
 if __name__ == "__main__":
