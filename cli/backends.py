@@ -8,7 +8,6 @@ from pathlib import Path
 from ..campaigns.format.reader import CampaignFile
 from ..campaigns.run.backend import Backend
 from ..campaigns.run.emulated.backend import on_emulator
-from ..campaigns.run.emulated.cluster import connected, on_cluster
 from ..campaigns.run.options import Options
 from ..contracts.errors import InputError
 
@@ -27,6 +26,8 @@ def chosen_backend(
 
         yield partial(on_bench, BenchChoice.of(bench, bench_file, calibration))
     elif scheduler:
+        from ..campaigns.run.emulated.cluster import connected, on_cluster
+
         with connected(scheduler) as client:
             yield partial(on_cluster, client)
     else:

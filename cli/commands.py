@@ -99,8 +99,6 @@ def run(
     """
     from ..campaigns.run.options import Options
     from ..campaigns.run.schedule import schedule
-    from ..report.junit import write_junit
-    from ..report.sarif import write_sarif
     from ..report.terminal import console
     from ..report.terminal.reuse import print_reuse
     from ..report.terminal.summary import print_summary
@@ -123,9 +121,13 @@ def run(
             print_reuse(prepared, folder)
             print_summary(summary, folder)
             summaries.append(summary)
-    for path, write in ((junit, write_junit), (sarif, write_sarif)):
-        if path:
-            write(summaries, path)
+    if junit or sarif:
+        from ..report.junit import write_junit
+        from ..report.sarif import write_sarif
+
+        for path, write in ((junit, write_junit), (sarif, write_sarif)):
+            if path:
+                write(summaries, path)
     raise typer.Exit(exit_status(summaries))
 
 
@@ -248,9 +250,9 @@ def cycles(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a campaign file, for editors."""
-    from ..campaigns.format.schema import Campaign
+    from ..campaigns.format.json_schema import campaign_schema
 
-    print(json.dumps(Campaign.model_json_schema(), indent=2))
+    print(json.dumps(campaign_schema(), indent=2))
 
 
 @app.command("list")

@@ -8,6 +8,11 @@ import traceback
 
 _BAD_INPUT, _INTERNAL_ERROR = 2, 3
 _VERDICTS = (0, 1)
+_LIBRARY_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",  # Idle BLAS threads spin, and would exceed --jobs.
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # The search for plugins reads every installed package.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator clears megabytes at its start.
+}
 
 
 def main() -> None:
@@ -46,10 +51,11 @@ def _run_command() -> None:
 
 
 def _start_quickly() -> None:
-    """Reduce garbage collection and numpy's idle threads, which cost a third of start-up time."""
-    gc.set_threshold(50_000)
+    """Switch off the work of libraries that would cost more than a small campaign."""
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    for name, value in _LIBRARY_SETTINGS.items():
+        os.environ.setdefault(name, value)
 
 
 def _fail(message: str, status: int) -> None:

@@ -1,13 +1,15 @@
 """Puts a summary's verdict and coverage into sentences, for the terminal and the HTML report."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..results.leakage import CpaResult, TvlaResult
-from ..results.replay import Replay
 from ..results.summary import BenchResult, FileSummary, Recovery, Summary
 from ..results.text import counted, place
 from . import wording
+
+if TYPE_CHECKING:
+    from ..results.replay import Replay
 
 _MOST_REGISTERS = 8
 
@@ -230,7 +232,7 @@ def recovery(result: Recovery) -> Statement:
     return Statement(f"The attack recovered {checked} in {runs}:", strong=True)
 
 
-def replayed(replay: Replay) -> Iterator[Statement]:
+def replayed(replay: "Replay") -> Iterator[Statement]:
     found = sum(finding.found_cycle is not None for finding in replay.findings)
     yield Statement(f"Reproduced: {found} of {len(replay.findings)} findings tried.", strong=True)
     if found < len(replay.findings):

@@ -8,7 +8,7 @@ LeakKind = Literal["branch", "operand", "address", "power"]
 
 
 class _Result(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
+    model_config = ConfigDict(ser_json_inf_nan="strings", defer_build=True)
 
 
 class Leak(_Result):

@@ -46,7 +46,7 @@ def unsealed(file: bytes, place: bytes) -> pa.Table | None:
         return None
     copy = pa.BufferOutputStream()  # `in_arrow_memory` says why Arrow must own the bytes.
     copy.write(file)
-    table = pq.ParquetFile(pa.BufferReader(copy.getvalue())).read()
+    table = pq.ParquetFile(pa.BufferReader(copy.getvalue())).read(use_threads=False)
     metadata = (table.schema.metadata or {}).items()
     return table.replace_schema_metadata({k: v for k, v in metadata if k != _KEY.encode()})
 

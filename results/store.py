@@ -1,5 +1,6 @@
 """Manages a results folder, which holds a manifest, atomically written shards and a summary."""
 
+import fcntl
 import json
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,13 +8,12 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from ..contracts.errors import InputError
 from .files import replacing
 from .links import folders_with, require_no_links
-from .seal import in_arrow_memory, sealed, unsealed
+from .seal import sealed, unsealed
 from .summary import FORMAT
 
 _MANIFEST, SUMMARY, _SHARDS, _LOCK = "manifest.json", "summary.json", "shards", ".lock"
@@ -135,7 +135,7 @@ class Store:
         )
         with _atomic_write(self._path(shard)) as file:
             file.write(sealed(rows, self.place(shard)))
-        return in_arrow_memory(rows)
+        return rows
 
     def discard_judgements(self) -> None:
         """Delete the summary and then the shards, so that old and new rows are never mixed."""
@@ -177,13 +177,13 @@ def result_folders(root: Path) -> list[Path]:
 def locked(folder: Path) -> Generator[None]:
     require_no_links(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(
-            f"another run is using {folder}. Wait, or choose another --out."
-        ) from error
-    with lock:
+    with (folder / _LOCK).open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(
+                f"another run is using {folder}. Wait, or choose another --out."
+            ) from error
         yield
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..contracts.calibration import Origin
 from ..contracts.reasons import Reason, ReasonKind
@@ -14,7 +14,11 @@ FORMAT = 2
 FindingsAre = Literal["exploitable", "corrupted"]
 
 
-class Golden(BaseModel):
+class _Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Golden(_Part):
     """The golden run on the first stimulus."""
 
     steps: int
@@ -24,7 +28,7 @@ class Golden(BaseModel):
     outputs: dict[str, str]
 
 
-class Coverage(BaseModel):
+class Coverage(_Part):
     possible: int
     """How many faults the campaign describes."""
     left_out: int
@@ -35,7 +39,7 @@ class Coverage(BaseModel):
     """Whether some faults write a random value, so that only a sample of the values is covered."""
 
 
-class Stages(BaseModel):
+class Stages(_Part):
     """The work of an oracle that screens every fault, and fully tests the effective ones."""
 
     stimuli: int
@@ -54,7 +58,7 @@ class Stages(BaseModel):
     """How many faults each check has flagged. A fault counts for the first check that fired."""
 
 
-class FaultedInstruction(BaseModel):
+class FaultedInstruction(_Part):
     address: int
     text: str
     count: int
@@ -65,7 +69,7 @@ class FaultedInstruction(BaseModel):
     """The model and target of the findings here. A long list is truncated."""
 
 
-class Finding(BaseModel):
+class Finding(_Part):
     """The faults of one source line that are findings."""
 
     function: str | None
@@ -80,7 +84,7 @@ class Finding(BaseModel):
         return min(instruction.first_fault for instruction in self.instructions)
 
 
-class Acceptance(BaseModel):
+class Acceptance(_Part):
     function: str
     file: str | None = None
     count: int
@@ -89,7 +93,7 @@ class Acceptance(BaseModel):
     """How many findings the function has. If it is below `count`, the acceptance is stale."""
 
 
-class Recovery(BaseModel):
+class Recovery(_Part):
     value: str | None
     """The recovered value in hex, or None if the attack failed."""
     secret: str | None
@@ -102,7 +106,7 @@ def _absent(value: object) -> bool:
     return value is None
 
 
-class Glitches(BaseModel):
+class Glitches(_Part):
     kind: str
     width: float
     offset: float
@@ -117,7 +121,7 @@ class Glitches(BaseModel):
     """The campaign's faults that the bench does not support, in words."""
 
 
-class BenchResult(BaseModel):
+class BenchResult(_Part):
     scope: str
     clock: int
     cycles: int
@@ -125,7 +129,7 @@ class BenchResult(BaseModel):
     glitches: Glitches | None
 
 
-class Expectations(BaseModel):
+class Expectations(_Part):
     """A campaign's `[expect]` table, without its acceptances."""
 
     maxima: dict[str, int] = {}
@@ -139,7 +143,7 @@ class Expectations(BaseModel):
         return len(self.maxima) + (self.recovered is not None) + (self.leaks is not None)
 
 
-class Verdict(BaseModel):
+class Verdict(_Part):
     status: Literal["findings", "no_findings", "inconclusive"]
     gate: Literal["passed", "failed"] | None
     """Whether the expectations were met, or None if the campaign has none."""
@@ -147,7 +151,7 @@ class Verdict(BaseModel):
     """The reasons why a finding could have been missed, including the waived ones."""
 
 
-class Decision(BaseModel):
+class Decision(_Part):
     """The keys of a summary that `verdict.decide` fills."""
 
     verdict: Verdict
@@ -157,7 +161,7 @@ class Decision(BaseModel):
     """The expectations that were not met, in words."""
 
 
-class Evidence(BaseModel):
+class Evidence(_Part):
     """What a campaign has measured, and what it expects."""
 
     format: int = FORMAT
@@ -209,7 +213,7 @@ class Summary(Decision, Evidence):
     """The `summary.json` of a campaign."""
 
 
-class FileEvidence(BaseModel):
+class FileEvidence(_Part):
     """What a test or an attack has measured on a trace file, which may be captured or simulated."""
 
     format: int = FORMAT

@@ -2,25 +2,38 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..contracts.observations import Outcome
+from .columns import Words, groups, read_flags, read_numbers, read_words
 from .store import counts_of
 from .summary import FaultedInstruction, Finding, FindingsAre
 
 _Line = tuple[str | None, str | None, int | None]
 _MOST_DESCRIBED = 32
-_KEYS = ["function", "file", "line", "address", "model", "target", "later"]
-_ENDING = ["outcome", "end", "cause", "timed_out", "not_emulated"]
+_LARGEST = 2**63 - 1
 
 
 def numbers_with(shard: pa.Table, outcome: str) -> NDArray[np.int64]:
-    return np.array(shard.filter(pc.field("outcome") == outcome)["fault"].to_pylist(), np.int64)
+    parts = (
+        read_numbers(batch, "fault", np.int64)[read_words(batch, "outcome").equal(outcome)]
+        for batch in shard.to_batches()
+    )
+    return np.concatenate([np.empty(0, np.int64), *parts])
+
+
+@dataclass
+class _Instruction:
+    """The findings at one instruction."""
+
+    count: int = 0
+    first_step: int = _LARGEST
+    first_fault: int = _LARGEST
+    faults: set[str] = field(default_factory=set[str])
 
 
 class Tally:
@@ -33,37 +46,67 @@ class Tally:
         self.crashes, self.hangs = Counter[str](), Counter[str]()
         """How many faults have the outcomes `crash` and `hang`, by cause."""
         self.timeouts, self.not_emulated = 0, Counter[str]()
-        self._groups: defaultdict[_Line, defaultdict[int, list[dict[str, Any]]]] = defaultdict(
-            lambda: defaultdict(list)
+        self._lines: defaultdict[_Line, defaultdict[int, _Instruction]] = defaultdict(
+            lambda: defaultdict(_Instruction)
         )
 
     def add(self, shard: pa.Table) -> None:
         self.counts.update(counts_of(shard))
-        keys = [key for key in _ENDING if key in shard.column_names]  # Format 1 lacks some.
-        endings = shard.select([*keys, "step"]).group_by(keys)
-        for row in endings.aggregate([("step", "count")]).to_pylist():
-            self._add_ending(row, row["step_count"])
-        self.oracle.update(map(str, shard["oracle"].drop_null().to_pylist()))
-        found = shard.select([*_KEYS, "fault", "step", "outcome"]).filter(
-            pc.field("outcome") == self.findings_are
-        )
-        groups = found.group_by(_KEYS)
-        for row in groups.aggregate(
-            [("step", "count"), ("step", "min"), ("fault", "min")]
-        ).to_pylist():
-            self._groups[row["function"], row["file"], row["line"]][row["address"]].append(row)
+        for batch in filter(len, shard.to_batches()):
+            outcomes = read_words(batch, "outcome")
+            self._add_endings(batch, outcomes)
+            if len(rows := np.flatnonzero(outcomes.equal(self.findings_are))):
+                self._add_findings(batch, rows)
 
-    def _add_ending(self, row: dict[str, Any], count: int) -> None:
-        self.outcomes[row["outcome"]] += count
-        if row["outcome"] == "crash":
-            self.crashes[row["cause"]] += count
-        elif row["outcome"] == "hang":
-            # A row shows one run. A fault is a proved loop only if no other run of it timed out.
-            self.hangs["timeout" if row.get("timed_out") else row["cause"] or row["end"]] += count
-        if row.get("timed_out"):
-            self.timeouts += count
-        if row.get("not_emulated"):
-            self.not_emulated[row["not_emulated"]] += count
+    def _add_endings(self, batch: pa.RecordBatch, outcomes: Words) -> None:
+        ends, causes, labels = (read_words(batch, name) for name in ("end", "cause", "oracle"))
+        if "timed_out" in batch.column_names:
+            timeouts, gaps = read_flags(batch, "timed_out"), read_words(batch, "not_emulated")
+        else:  # Format 1 lacks these columns.
+            timeouts = np.zeros(len(batch), np.bool_)
+            gaps = Words([None], np.zeros(len(batch), np.int32))
+        columns = outcomes, ends, causes, labels, gaps
+        rows, which = groups([timeouts.view(np.uint8), *(column.codes for column in columns)])
+        counts: list[int] = np.bincount(which).tolist()
+        for count, timed_out, outcome, end, cause, label, gap in zip(
+            counts, timeouts[rows].tolist(), *(column.at(rows) for column in columns), strict=True
+        ):
+            self.outcomes[outcome] += count
+            if outcome == "crash":
+                self.crashes[cause] += count
+            elif outcome == "hang":
+                # A row shows one run. A fault is a proved loop only if none of its runs timed out.
+                self.hangs["timeout" if timed_out else cause or end] += count
+            if timed_out:
+                self.timeouts += count
+            if gap:
+                self.not_emulated[gap] += count
+            if label is not None:
+                self.oracle[label] += count
+
+    def _add_findings(self, batch: pa.RecordBatch, found: NDArray[np.intp]) -> None:
+        addresses = read_numbers(batch, "address", np.uint32)[found]
+        kinds = [read_words(batch, name) for name in ("model", "target", "later")]
+        members, which = groups([addresses, *(kind.codes[found] for kind in kinds)])
+        rows, firsts = found[members], np.full((2, len(members)), _LARGEST)
+        for first, name in zip(firsts, ("step", "fault"), strict=True):
+            np.minimum.at(first, which, read_numbers(batch, name, np.int64)[found])
+        # The address decides the function and the source line.
+        functions, files = (read_words(batch, name).at(rows) for name in ("function", "file"))
+        numbers: list[int] = read_numbers(batch, "line", np.int32)[rows].tolist()
+        lines = zip(functions, files, (None if n < 0 else n for n in numbers), strict=True)
+        texts = map(_describe, *(kind.at(rows) for kind in kinds))
+        facts: list[list[int]] = np.vstack(
+            [addresses[members], np.bincount(which), firsts]
+        ).tolist()
+        for line, text, address, count, step, fault in zip(lines, texts, *facts, strict=True):
+            instruction = self._lines[line][address]
+            instruction.count += count
+            instruction.first_step = min(instruction.first_step, step)
+            instruction.first_fault = min(instruction.first_fault, fault)
+            instruction.faults.add(text)
+            if len(instruction.faults) > 2 * _MOST_DESCRIBED:
+                instruction.faults = set(sorted(instruction.faults)[:_MOST_DESCRIBED])
 
     def findings(
         self,
@@ -71,12 +114,20 @@ class Tally:
         source: Callable[[str, int], str | None],
     ) -> list[Finding]:
         """Return the findings grouped by source line, starting with the line that has the most."""
-        texts = disassemble({address for line in self._groups.values() for address in line})
+        addresses = {address for line in self._lines.values() for address in line}
+        texts = disassemble(addresses) if addresses else dict[int, str]()
         findings: list[Finding] = []
-        for (function, file, line), by_address in self._groups.items():
+        for (function, file, line), by_address in self._lines.items():
             instructions = [
-                _instruction(address, texts[address], by_address[address])
-                for address in sorted(by_address)
+                FaultedInstruction(
+                    address=address,
+                    text=texts[address],
+                    count=found.count,
+                    first_step=found.first_step,
+                    first_fault=found.first_fault,
+                    faults=sorted(found.faults)[:_MOST_DESCRIBED],
+                )
+                for address, found in sorted(by_address.items())
             ]
             finding = Finding(
                 function=function,
@@ -90,17 +141,6 @@ class Tally:
         return sorted(findings, key=lambda found: (-found.count, found.instructions[0].address))
 
 
-def _describe(row: dict[str, Any]) -> str:
-    first = f"{row['model']} {row['target'] or ''}".strip()
-    return f"{first}, then {row['later']}" if row["later"] else first
-
-
-def _instruction(address: int, text: str, rows: list[dict[str, Any]]) -> FaultedInstruction:
-    return FaultedInstruction(
-        address=address,
-        text=text,
-        count=sum(row["step_count"] for row in rows),
-        first_step=min(row["step_min"] for row in rows),
-        first_fault=min(row["fault_min"] for row in rows),
-        faults=sorted(set(map(_describe, rows)))[:_MOST_DESCRIBED],
-    )
+def _describe(model: str | None, target: str | None, later: str | None) -> str:
+    first = f"{model} {target or ''}".strip()
+    return f"{first}, then {later}" if later else first

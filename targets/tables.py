@@ -14,7 +14,7 @@ Address = Annotated[int, Field(ge=0, lt=2**32)]
 class DataTable(BaseModel):
     """A TOML table that is immutable and refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Region(DataTable):

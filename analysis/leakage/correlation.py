@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController  # pyright: ignore[reportMissingTypeStubs]
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -15,6 +14,8 @@ _TILE = 2**22
 
 class Correlator:
     def __init__(self, traces: NDArray[np.float32]) -> None:
+        from threadpoolctl import ThreadpoolController  # pyright: ignore[reportMissingTypeStubs]
+
         self._traces = traces
         self.length: int = traces.shape[1]
         self._blas = ThreadpoolController()

@@ -27,6 +27,11 @@ def builtins() -> dict[str, Builtin]:
     return dict(sorted(each for path in _ROOT.rglob("[!_]*.toml") for each in _named(path)))
 
 
+def is_builtin(name: str, path: Path) -> bool:
+    # The first test saves the listing of all built-in campaigns.
+    return path.is_relative_to(_ROOT) and name in builtins() and builtins()[name].path == path
+
+
 def _named(path: Path) -> Iterator[tuple[str, Builtin]]:
     """Yield each campaign that a file defines, with its name.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ...contracts.errors import InputError
-from .builtin import builtins
+from .builtin import builtins, is_builtin
 from .include import with_includes
 from .schema import Campaign, Firmware
 from .spelling import suggestion
@@ -23,7 +23,7 @@ class CampaignFile:
 
     @property
     def is_builtin(self) -> bool:
-        return self.name in builtins() and builtins()[self.name][0] == self.path
+        return is_builtin(self.name, self.path)
 
     @property
     def source(self) -> dict[str, str]:

@@ -12,9 +12,7 @@ QUOTE_MEMBERS = ' If it is a member, put the whole name in quotes, as in "card.t
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
     _on_unknown_key: ClassVar[str] = ""
 
@@ -29,7 +27,11 @@ class Table(BaseModel):
         return cast(Any, table)
 
     def require_one_of(self, *keys: str) -> None:
-        given = self.model_dump(by_alias=True, exclude_defaults=True)
+        given = {
+            field.alias or name
+            for name, field in type(self).model_fields.items()
+            if getattr(self, name) != field.default
+        }
         if sum(key in given for key in keys) != 1:
             raise ValueError("needs exactly one of " + ", ".join(f'"{key}"' for key in keys))
 

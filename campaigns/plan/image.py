@@ -8,7 +8,6 @@ from ... import targets
 from ...contracts.errors import InputError
 from ...contracts.job import Span
 from ...emulator.image import elf
-from ...firmware import build, catalog
 from ..format.reader import CampaignFile
 from ..format.schema import Campaign
 from ..format.spelling import suggestion
@@ -33,6 +32,8 @@ def _elf_path(file: CampaignFile, target: targets.Target) -> Path:
     firmware = file.campaign.firmware
     if firmware.elf is not None:
         return file.path.parent / firmware.elf
+    from ...firmware import build, catalog  # These are slow to import.
+
     if (name := firmware.builtin or "") not in catalog.variants():
         raise InputError(
             f'[firmware] builtin "{name}" is unknown.{suggestion(name, catalog.variants())}'

@@ -17,10 +17,7 @@ from .attack.second_device import SecondDevice, second_device
 from .emulated.engines import Engines
 from .judging.control import refuse_preset_outputs
 from .judging.judge import Judge
-from .leakage.cpa import CorrelationStudy
-from .leakage.power import PowerTest
 from .leakage.study import Study
-from .leakage.timing import TimingTest
 from .options import Options
 
 
@@ -73,6 +70,12 @@ def _prepare(file: CampaignFile, options: Options) -> Prepared:
 
 
 def _study(file: CampaignFile, plan: Plan, engines: Engines) -> Study | None:
+    if not (file.campaign.tvla or file.campaign.cpa):
+        return None
+    from .leakage.cpa import CorrelationStudy  # These are slow to import.
+    from .leakage.power import PowerTest
+    from .leakage.timing import TimingTest
+
     try:
         if table := file.campaign.tvla:
             test = TimingTest if table.kind == "timing" else PowerTest

@@ -1,10 +1,8 @@
 """Builds a shard's rows: for each fault, the run on the stimulus with the most severe outcome."""
 
-# pyarrow's stubs leave some parameters untyped.
-# pyright: reportUnknownMemberType=false
-
-from collections.abc import Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +11,9 @@ from numpy.typing import NDArray
 from ...contracts.faults import Effect, Space
 from ...contracts.observations import End, Observations, Outcome
 from ...contracts.roles import RETURN
-from ...results import rows
+from ...emulator.image.elf import Image
+from ...results import columns, rows
+from ...results.columns import Column, chosen_numbers, chosen_words
 from ..faults.effects import Action
 from ..faults.fault_list import Batch
 from ..plan import names
@@ -21,22 +21,23 @@ from ..plan.plan import Plan
 from .judging.gaps import Unfollowed
 from .judging.staged import StagedResult
 
-_Indices = NDArray[np.integer[Any]]
 _Item = TypeVar("_Item", bound=np.generic)
 
 
-def _words(words: Sequence[str | None], indices: _Indices) -> "pa.Array[Any]":
-    return _taken(cast("pa.Array[Any]", pa.array(words, pa.string()).dictionary_encode()), indices)
+class Place(NamedTuple):
+    function: str | None
+    file: str | None
+    line: int | None
 
 
-def _numbers(numbers: Sequence[int | None], indices: _Indices) -> "pa.Array[Any]":
-    return _taken(pa.array(numbers, pa.int32()), indices)
+def places_in(image: Image) -> Callable[[int], Place]:
+    """Return a cached look-up of the function and the source line at an address."""
 
+    @cache
+    def place(address: int) -> Place:
+        return Place(names.function_at(image, address), *image.line_at(address) or (None, None))
 
-def _taken(values: "pa.Array[Any]", indices: _Indices) -> "pa.Array[Any]":
-    if values.null_count == len(values):
-        return cast("pa.Array[Any]", pa.nulls(len(indices), values.type))
-    return values.take(indices)
+    return place
 
 
 def make_table(
@@ -47,73 +48,110 @@ def make_table(
     observations: Observations,
     outcomes: NDArray[np.uint8],
     unfollowed: Unfollowed,
-    examined: StagedResult | None = None,
+    examined: StagedResult | None,
+    place: Callable[[int], Place],
+    dropped: NDArray[np.bool_],
 ) -> pa.Table:
-    stimuli, injections = np.argmin(outcomes, axis=1), batch.faults[:, 0]
-    positions = np.arange(0, outcomes.size, outcomes.shape[1]) + stimuli
+    """Return a row for each fault of the batch that is not `dropped`."""
+    chosen = np.flatnonzero(~dropped) if dropped.any() else None
+
+    def kept(each: NDArray[_Item]) -> NDArray[_Item]:
+        return each if chosen is None else each.take(chosen, axis=0)
+
+    stimuli = worst_stimuli(outcomes)
+    positions = kept(np.arange(0, outcomes.size, len(starts)) + stimuli)
 
     def worst(each: NDArray[_Item]) -> NDArray[_Item]:
-        return np.take(each.reshape((outcomes.size, *each.shape[2:])), positions, axis=0)
+        flat = each.reshape((outcomes.size, *each.shape[2:]))
+        return flat if len(positions) == len(flat) else flat.take(positions, axis=0)
 
-    runs, outputs = worst(observations.runs), worst(observations.outputs)
-    first = batch.actions[:, 0]
-    columns: dict[str, Any] = {
-        "fault": batch.numbers,
-        "step": batch.steps,
-        "address": injections["address"],
-        "visit": injections["visit"],
-        "model": _words([action.model for action in actions], first),
-        "target": _words([action.target for action in actions], first),
-        "bit": _numbers([action.bit for action in actions], first),
-        "width": _numbers([action.width for action in actions], first),
-        "value": _values(injections),
-        "later": _later(actions, batch, worst(observations.landings)),
-        "outcome": _words([outcome.name.lower() for outcome in Outcome], worst(outcomes)),
-        "oracle": examined.labels if examined else _words([None], np.zeros_like(first)),
-        **_endings(plan, runs, worst(outcomes)),
-        "stimulus": _words(starts, stimuli),
-        "steps": runs["steps"],
-        "cycles": runs["cycles"] if plan.image.arch.profile.has_cycles else pa.nulls(len(runs)),
-        **_places(plan, injections["address"]),
-        "timed_out": unfollowed.timed_out,
-        "not_emulated": _words(unfollowed.gaps, unfollowed.gap),
+    runs, outputs, faults = (
+        worst(observations.runs),
+        worst(observations.outputs),
+        kept(batch.faults),
+    )
+    addresses, ends = np.ascontiguousarray(faults["address"][:, 0]), runs["end"].astype(np.intp)
+    numbers, first = columns.distinct(kept(batch.actions[:, 0]))
+    used: list[Action] = [actions[number] for number in numbers.tolist()]
+    known, which = columns.distinct(addresses)
+    places = list(map(place, known.tolist()))
+    has_cycles = plan.image.arch.profile.has_cycles
+    table = {
+        "fault": columns.numbers(kept(batch.numbers), np.int64),
+        "step": columns.numbers(kept(batch.steps), np.int64),
+        "address": columns.numbers(addresses, np.uint32),
+        "visit": columns.numbers(faults["visit"][:, 0], np.uint32),
+        "model": chosen_words([action.model for action in used], first),
+        "target": chosen_words([action.target for action in used], first),
+        "bit": chosen_numbers([action.bit for action in used], first),
+        "width": chosen_numbers([action.width for action in used], first),
+        "value": _values(faults[:, 0], used),
+        "later": _later(actions, kept(batch.actions), faults, worst(observations.landings)),
+        "outcome": chosen_words([outcome.name.lower() for outcome in Outcome], worst(outcomes)),
+        "oracle": _labels(examined.labels if examined else [None], kept(np.arange(len(dropped)))),
+        **_endings(plan, runs, ends, worst(outcomes)),
+        "stimulus": chosen_words(starts, kept(stimuli)),
+        "steps": columns.numbers(runs["steps"], np.int64),
+        "cycles": columns.numbers(runs["cycles"], np.int64, np.full(len(runs), has_cycles)),
+        "function": chosen_words([each.function for each in places], which),
+        "file": chosen_words([each.file for each in places], which),
+        "line": chosen_numbers([each.line for each in places], which),
+        "timed_out": columns.flags(kept(unfollowed.timed_out)),
+        "not_emulated": chosen_words(unfollowed.gaps, kept(unfollowed.gap)),
     }
+    for name, part in plan.outputs.slices.items():
+        present = ends == End.RETURN.value if name == RETURN else None
+        table[rows.OUTPUT_PREFIX + name] = columns.byte_strings(outputs[:, part], present)
     sizes = {name: part.stop - part.start for name, part in plan.outputs.slices.items()}
     schema = rows.schema(sizes)
-    for name, part in plan.outputs.slices.items():
-        present = np.packbits((runs["end"] == End.RETURN) | (name != RETURN), bitorder="little")
-        buffers = [pa.py_buffer(array.tobytes()) for array in (present, outputs[:, part])]
-        column = rows.OUTPUT_PREFIX + name
-        columns[column] = pa.Array.from_buffers(
-            cast("pa.DataType", schema.field(column).type), len(runs), [*buffers]
-        )
-    return pa.table(columns, schema)
+    return pa.Table.from_arrays([table[name] for name in schema.names], schema=schema)
 
 
-def _later(actions: Sequence[Action], batch: Batch, landings: NDArray[np.void]) -> "pa.Array[Any]":
+def worst_stimuli(outcomes: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Return, for each fault, the first stimulus that has its most severe outcome."""
+    stimuli, worst = np.zeros(len(outcomes), np.intp), outcomes[:, 0]
+    for column in range(1, outcomes.shape[1]):  # numpy is slow to reduce a short last axis.
+        stimuli[outcomes[:, column] < worst] = column
+        worst = np.minimum(worst, outcomes[:, column])
+    return stimuli
+
+
+def _labels(labels: Sequence[str | None], rows: NDArray[np.intp]) -> Column:
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    if len(codes) == 1:
+        return chosen_words(labels[:1], np.zeros_like(rows))
+    return chosen_words(list(codes), np.fromiter(map(codes.__getitem__, labels), np.intp)[rows])
+
+
+def _later(
+    actions: Sequence[Action],
+    numbers: NDArray[np.int64],
+    faults: NDArray[np.void],
+    landings: NDArray[np.void],
+) -> Column:
     """Build the `later` column, which describes each fault's injections after the first."""
     if not landings.shape[1]:
-        return _words([None], np.zeros(len(landings), np.intp))
+        return chosen_words([None], np.zeros(len(landings), np.intp))
     addresses = np.where(landings["visit"] > 0, landings["address"].astype(np.int64), -1)
-    facts = np.stack([batch.actions[:, 1:], batch.faults["visit"][:, 1:], addresses], axis=2)
-    distinct, indices = np.unique(facts, axis=0, return_inverse=True)
+    facts = numbers[:, 1:], faults["visit"][:, 1:], addresses
+    members, which = columns.groups([column for fact in facts for column in fact.T])
 
     def describe(index: int, gap: int, address: int) -> str:
         place = f"at {address:#x}" if address >= 0 else "never"
         return f"{actions[index].text} {gap} steps later, {place}"
 
-    faults: list[list[list[int]]] = distinct.tolist()
+    distinct: list[list[list[int]]] = np.stack([fact[members] for fact in facts], axis=2).tolist()
     words = [
         "; ".join(describe(*injection) for injection in fault if injection[0] >= 0) or None
-        for fault in faults
+        for fault in distinct
     ]
-    return _words(words, indices.ravel())
+    return chosen_words(words, which)
 
 
-def _values(injections: NDArray[np.void]) -> "pa.Array[Any]":
+def _values(injections: NDArray[np.void], actions: Sequence[Action]) -> Column:
     """Build the `value` column: the random bits written to a register, or to the first 8 bytes."""
-    if not np.any(injections["effect"] == Effect.RANDOM):
-        return pa.nulls(len(injections), pa.uint64())
+    if not any(action.effect == Effect.RANDOM for action in actions):
+        return columns.nulls(pa.uint64(), len(injections))
     ones_in_bytes = np.array([int("01" * length or "0", 16) for length in range(9)], np.uint64)
     spread = np.where(
         np.isin(injections["space"], [Space.MEMORY, Space.FRAME, Space.STORED]),
@@ -121,33 +159,24 @@ def _values(injections: NDArray[np.void]) -> "pa.Array[Any]":
         1,
     )
     values = injections["noise"] & injections["mask"] * ones_in_bytes[spread]
-    return pa.array(values, mask=injections["effect"] != Effect.RANDOM)
+    return columns.numbers(values, np.uint64, injections["effect"] == Effect.RANDOM)
 
 
-def _endings(plan: Plan, runs: NDArray[np.void], outcomes: NDArray[np.uint8]) -> dict[str, Any]:
+def _endings(
+    plan: Plan, runs: NDArray[np.void], ends: NDArray[np.intp], outcomes: NDArray[np.uint8]
+) -> dict[str, Column]:
     """Build `end` and `cause`. A crash whose handler has run keeps the cause of its first fault."""
-    ends = [end.name.lower() if end <= End.HANG else "crash" for end in End]
+    kinds = [end.name.lower() if end <= End.HANG else "crash" for end in End]
     causes = [end.name.lower() if end > End.HANG else None for end in End]
     causes[End.HANG] = "timeout"
-    cause = runs["end"].astype(np.intp)
+    end, cause = ends.copy(), ends.copy()
     cause[runs["endless"] != 0] = len(causes)
     causes.append("loop")
+    reached = np.flatnonzero(ends == End.REACHED.value)
     for name, address, _ in plan.job.ends:
-        cause[(runs["end"] == End.REACHED) & (runs["address"] == address)] = len(causes)
+        cause[reached[runs["address"][reached] == address]] = len(causes)
         causes.append(name)
-    handled = (runs["fault"] != 0) & (outcomes == Outcome.CRASH) & (runs["end"] != End.UNSUPPORTED)
-    end, cause = (np.where(handled, runs["fault"], each) for each in (runs["end"], cause))
-    return {"end": _words(ends, end), "cause": _words(causes, cause)}
-
-
-def _places(plan: Plan, addresses: NDArray[np.uint32]) -> dict[str, Any]:
-    encoded = cast("pa.DictionaryArray[Any, Any]", pa.array(addresses).dictionary_encode())
-    distinct = cast("list[int]", encoded.dictionary.to_pylist())
-    indices = cast("_Indices", encoded.indices.to_numpy())
-    lines = [plan.image.line_at(address) for address in distinct]
-    functions = [names.function_at(plan.image, address) for address in distinct]
-    return {
-        "function": _words(functions, indices),
-        "file": _words([line.path if line else None for line in lines], indices),
-        "line": _numbers([line.number if line else None for line in lines], indices),
-    }
+    crashes = np.flatnonzero(outcomes == Outcome.CRASH.value)
+    handled = crashes[(runs["fault"][crashes] != 0) & (ends[crashes] != End.UNSUPPORTED)]
+    end[handled] = cause[handled] = runs["fault"][handled]
+    return {"end": chosen_words(kinds, end), "cause": chosen_words(causes, cause)}

@@ -7,7 +7,6 @@ from ...contracts.roles import Progress
 from ...results.store import RunManifest, Store, write_files
 from ...results.summary import Summary
 from ...results.summary_file import write_summary
-from ...results.traces import require_new
 from ...results.verdict import decided
 from ..format.reader import CampaignFile
 from ..plan.golden_errors import explain
@@ -90,6 +89,8 @@ class Run:
 
 
 def _require_traces(file: CampaignFile, path: Path) -> None:
+    from ...results.traces import require_new  # The trace formats are slow to import.
+
     if not (file.campaign.cpa or (file.campaign.tvla and file.campaign.tvla.kind == "power")):
         raise InputError(f"--traces needs a power test or a [cpa], and {file.path.name} has none.")
     require_new(path)

@@ -15,7 +15,7 @@ from ..faults.overlap import repeated_faults
 from ..faults.redundant import Redundant
 from .backend import Backend, Session
 from .judging.gaps import undescribed_registers
-from .rows import make_table
+from .rows import make_table, places_in, worst_stimuli
 
 
 class Sweep:
@@ -24,6 +24,7 @@ class Sweep:
     def __init__(self, backend: Backend, store: Store) -> None:
         self._plan, self._faults, self._store = backend.ready.plan, backend.faults, store
         self._gaps = backend.ready.engines.gaps
+        self._place = places_in(self._plan.image)
         self._findings_are: FindingsAre = (
             "exploitable" if self._plan.campaign.decides_exploitable else "corrupted"
         )
@@ -76,7 +77,6 @@ class Sweep:
         worst = outcomes.min(axis=1)
         cut = self._gaps.of_faults(found.runs, worst == Outcome.EXPLOITABLE)
         starts = [stimulus.start for stimulus in runner.stimuli]
-        table = make_table(plan, starts, faults.actions, batch, found, outcomes, cut, examined)
         counts = runner.take_counts() + undescribed_registers(found.runs)
         counts.update(examined.counts if examined else {})
         dropped = np.isin(batch.numbers, self._repeated)
@@ -85,10 +85,20 @@ class Sweep:
             is_finding = worst == Outcome[self._findings_are.upper()]
             self._redundant.learn(batch, is_finding & ~dropped)
             matters = is_finding | cut.timed_out | (cut.gap != 0)
-            dropped |= self._redundant.among(batch, found, outcomes.argmin(axis=1), matters)
-        rows = session.measured(table)
-        kept = rows.filter(pa.array(~dropped)) if dropped.any() else rows
-        return self._store.add(shard, kept, counts)
+            dropped |= self._redundant.among(batch, found, worst_stimuli(outcomes), matters)
+        table = make_table(
+            plan,
+            starts,
+            faults.actions,
+            batch,
+            found,
+            outcomes,
+            cut,
+            examined,
+            self._place,
+            dropped,
+        )
+        return self._store.add(shard, session.measured(table), counts)
 
     def _observe(
         self, session: Session, shard: range, faults: Faults, progress: Progress

@@ -3,22 +3,16 @@
 No code outside this package may compare a family or a core by name.
 """
 
-from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 
-from ...targets import CoreProfile, load_profile
-from .arm import arm_architecture
-from .avr import Avr
+from ...targets import load_profile
 from .base import Architecture
-from .riscv import RiscV
 
 __all__ = ["Architecture", "architecture_of"]
 
-_FAMILIES: dict[str, Callable[[CoreProfile], Architecture]] = {
-    "arm": arm_architecture,
-    "avr": Avr,
-    "riscv": RiscV,
-}
+_FAMILIES = {"arm": "arm_architecture", "avr": "Avr", "riscv": "RiscV"}
+"""For the package of each family, the name of its constructor. It is imported on first use."""
 
 
 @cache
@@ -29,4 +23,5 @@ def architecture_of(core: str) -> Architecture:
         raise NotImplementedError(
             f'{core}.toml has the family "{profile.family}", which emulator/arch/ does not have.'
         )
-    return _FAMILIES[profile.family](profile)
+    package = import_module(f".{profile.family}", __package__)
+    return getattr(package, _FAMILIES[profile.family])(profile)

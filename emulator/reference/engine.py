@@ -4,8 +4,9 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -149,7 +150,10 @@ class ReferenceEngine:
         self.output_size = job.output_size
         self.has_undescribed_io = bool(job.chip.undescribed_io)
         self._arch = architecture_of(job.chip.core)
-        self._helper = helper_for(self._arch)
+
+    @cached_property
+    def _helper(self) -> Path:
+        return helper_for(self._arch)
 
     def call(self, start: Start, budget: int) -> "_HelperCall":
         return _HelperCall(self, start, budget)

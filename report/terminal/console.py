@@ -1,11 +1,10 @@
 """Prints to the terminal. Markup and control characters from a user's files have no effect."""
 
+import os
+import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.text import Text
+from typing import TextIO
 
 from ...results.text import printable
 from ..statements import Statement
@@ -13,7 +12,19 @@ from ..statements import Statement
 _COLOURS = {"plain": "", "good": "green", "caveat": "yellow", "bad": "red"}
 
 
+def _may_be_terminal(stream: TextIO | None) -> bool:
+    """Return False if rich, which is slow to import, would write only plain text to a stream."""
+    is_forced = any(name in os.environ for name in ("FORCE_COLOR", "TTY_COMPATIBLE"))
+    return is_forced or (stream is not None and stream.isatty())
+
+
 def say(text: str = "", style: str = "") -> None:
+    if not (style and _may_be_terminal(sys.stdout)):
+        print(printable(text), flush=True)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
@@ -38,6 +49,18 @@ def print_list(title: str, entries: Mapping[str, str]) -> None:
 @contextmanager
 def progress(name: str, work: Mapping[str, int]) -> Generator[Callable[[float], None]]:
     """Show a progress bar on the standard error, if that is a terminal."""
+    if not _may_be_terminal(sys.stderr):
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),

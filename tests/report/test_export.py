@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pytest
 
 from faultlab import api
 from faultlab.results import seal
-from faultlab.results.store import RunManifest, Store
+from faultlab.results.seal import in_arrow_memory
 from tests.support.build import CASES
 from tests.support.campaigns import campaign_for, command, read_csv
 from tests.support.processes import finish, start
@@ -50,14 +49,9 @@ def test_parquet_reader_is_given_no_memory_that_python_owns(monkeypatch):
     assert (len(readers), sys.getrefcount(file)) == (1, references)
 
 
-def test_rows_of_a_new_shard_hold_no_memory_that_python_owns():
+def test_rows_for_arrows_threads_hold_no_memory_that_python_owns():
     numbers = np.arange(10)
-    manifest, alive = (
-        RunManifest(campaign="c", identity={}, faults=10, shard_size=10),
-        weakref.ref(numbers),
-    )
-    with Store.claim(Path("out"), manifest) as store:
-        rows = store.add(range(10), pa.table({"fault": numbers}), {})
+    alive, rows = weakref.ref(numbers), in_arrow_memory(pa.table({"fault": numbers}))
     del numbers
     assert (alive(), rows["fault"].to_pylist()) == (None, list(range(10)))
 

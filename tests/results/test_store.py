@@ -2,13 +2,12 @@
 
 import pyarrow.parquet as pq
 import pytest
-from filelock import FileLock
 
 from faultlab import api
 from faultlab.campaigns.run import sweep
 from faultlab.campaigns.run.emulated.backend import SHARD_FAULTS
 from faultlab.results.seal import sealed, unsealed
-from faultlab.results.store import Store
+from faultlab.results.store import Store, locked
 from tests.support.build import CASES
 from tests.support.campaigns import command, edited_case, read_summary
 
@@ -97,7 +96,7 @@ def test_changed_expectation_is_judged_on_the_stored_rows(tmp_path, capsys):
 
 
 def test_folder_in_use_is_refused(tmp_path, capsys):
-    with FileLock(tmp_path / "out" / ".lock"):
+    with locked(tmp_path / "out"):
         assert "another run is using" in command(capsys, "run", PIN, "--out", "out").err
 
 

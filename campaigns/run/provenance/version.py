@@ -22,19 +22,22 @@ def code_digest(root: Path, engine_digest: str) -> str:
     """
     digest = hashlib.sha256(engine_digest.encode())
     for name in sorted(_source_files(root)):
-        contents = (root / name).read_bytes()
+        with open(f"{root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (pathlib is slow.)
+            contents = file.read()
         digest.update(f"{name}\0{len(contents)}\0".encode() + contents)
     return digest.hexdigest()[:16]
 
 
 def _source_files(root: Path) -> Iterator[str]:
     for package in _PACKAGES:
-        for folder, subfolders, files in os.walk(root / package):
+        top = str(root / package)
+        for folder, subfolders, files in os.walk(top):
             # The Rust source is not installed, and counts only once it is compiled.
-            if "Cargo.toml" in files or Path(folder).name in ("__pycache__", "faultlab-results"):
+            if "Cargo.toml" in files or folder.endswith("/faultlab-results"):
                 subfolders.clear()
                 continue
-            prefix = Path(folder).relative_to(root).as_posix()
+            subfolders[:] = (name for name in subfolders if name != "__pycache__")
+            prefix = package + folder.removeprefix(top)
             yield from (f"{prefix}/{f}" for f in files if f.endswith(_SUFFIXES) and f[0] != ".")
 
 

@@ -2,9 +2,12 @@
 
 from ....targets import CoreProfile
 from .architecture import Arm
-from .cortex_a import CortexA
 from .cortex_m import CortexM
 
 
 def arm_architecture(profile: CoreProfile) -> Arm:
-    return CortexA(profile) if "a_profile" in profile.features else CortexM(profile)
+    if "a_profile" not in profile.features:
+        return CortexM(profile)
+    from .cortex_a import CortexA  # It needs capstone, which is slow to import.
+
+    return CortexA(profile)

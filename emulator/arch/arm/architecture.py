@@ -16,7 +16,7 @@ from ....targets import Target
 from ..base import Architecture
 from ..types import Encoding, FrameDrift, FrameRule, LoadedImage, ReferenceHelper
 from ..unicorn_library import unicorn_flags
-from . import flows, thumb
+from . import thumb
 from .references import branch_targets
 from .registers import ALIASES, S0, SP
 
@@ -287,6 +287,8 @@ class Arm(Architecture):
         return found
 
     def data_flows(self, encodings: Iterable[Encoding]) -> bytes:
+        from . import flows  # It needs capstone, which is slow to import.
+
         features = self.profile.features
         return b"".join(flows.packed_flow(e.data, e.in_arm_state, features) for e in encodings)
 

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 from ....contracts.errors import InputError
 from ....contracts.job import Function, Vectors
 from ..types import Encoding, InstructionStates, LoadedImage
-from . import capstone_decoder, thumb
+from . import thumb
 from .architecture import Arm
 from .registers import SP
 from .vectors import find_vectors, first_entries, is_stack_top
@@ -47,6 +47,8 @@ class CortexM(Arm):
         return [Encoding(address, False, data)]
 
     def disassemble(self, image: LoadedImage, addresses: Iterable[int]) -> dict[int, str]:
+        from . import capstone_decoder  # capstone is slow to import.
+
         return {
             at: capstone_decoder.text(image.code(at, 4), at, False, self.profile.features)
             for at in addresses
