@@ -14,7 +14,7 @@ const NOISE_BLOCK: u32 = 256;
 const ECHOED_WORDS: usize = 4;
 
 /// The state of the peripheral space that belongs to no described peripheral.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct BusState {
     /// Whether the first injection has happened, or the run has entered a panic that ends the golden
     /// run. Until then, an undescribed access is a crash.

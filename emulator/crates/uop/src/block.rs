@@ -201,7 +201,7 @@ impl Block {
 }
 
 /// Returns the flags that some path from `start` may read before it writes them.
-fn flags_read_from(program: &dyn Code, start: Position) -> SlotSet {
+pub fn flags_read_from(program: &dyn Code, start: Position) -> SlotSet {
     let mut read = SlotSet::EMPTY;
     let mut searched = FxHashMap::<Position, SlotSet>::default();
     let mut paths = vec![(start, SlotSet::FLAGS)];

@@ -141,7 +141,7 @@ pub struct NoExceptions;
 impl System for NoExceptions {}
 
 /// The part of a machine's state that concerns exceptions and is the same for every core.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct ExceptionState {
     /// The cause and the instruction's address of the fault that the run's record reports.
     pub fault: Option<(End, u32)>,
