@@ -3,10 +3,13 @@
 use faultlab_uop::{Position, Region};
 
 /// The properties of a chip that are compiled into the code.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Target<'a> {
     /// The main RAM, which must be at offset 0.
     pub ram: Region,
+    /// Any other RAM, once for each address at which it appears.
+    pub other_ram: Vec<Region>,
+    pub flash: &'a [u8],
     /// The parts of the flash that never change, once for each address at which they appear.
     pub flash_views: &'a [Region],
     /// The addresses at which a faulted run may load noise and lose stores, if the core lets it.
@@ -14,7 +17,7 @@ pub struct Target<'a> {
     pub needs_alignment: bool,
 }
 
-/// Serves those accesses outside the main RAM that can neither fail nor cause an event.
+/// Serves those accesses outside the memories that can neither fail nor cause an event.
 pub trait Bus {
     /// Returns the loaded value, or `None` if the interpreter must make the load.
     fn load(&mut self, address: u32, width: usize) -> Option<u32>;
@@ -37,4 +40,13 @@ pub struct Context<'a> {
     pub noise: Option<(u64, &'a mut u32)>,
     /// The bus, which only a target with no `unmapped` region uses.
     pub bus: Option<&'a mut dyn Bus>,
+}
+
+/// Where compiled code must stop. It always runs its first block, and may stop after any block.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// No further block begins at this step count or a higher one.
+    pub steps: u64,
+    /// No further block begins that has an instruction at this offset in the flash.
+    pub watched: Option<u32>,
 }

@@ -1,17 +1,26 @@
 //! The placeholder for hosts without a JIT, where the interpreter runs every block.
 
-use faultlab_uop::{Block, Position};
+use std::sync::Arc;
 
-use crate::context::{Context, Target};
+use crate::Unit;
+use crate::context::{Context, Limits, Target};
+
+pub enum Runtime {}
 
 pub enum Code {}
 
-impl Code {
-    pub fn new(_: Target, _: &[(Position, &Block)]) -> Option<Self> {
+impl Runtime {
+    pub fn new(_: &Target) -> Option<Arc<Self>> {
         None
     }
 
-    pub fn run(&self, _: Context, _limit: u64) -> Option<usize> {
+    pub(crate) fn compile(self: &Arc<Self>, _: &Target, _: &[Unit]) -> Option<Vec<Code>> {
+        match **self {}
+    }
+}
+
+impl Code {
+    pub fn run(&self, _: Context, _: Limits) -> Option<usize> {
         match *self {}
     }
 }

@@ -2,20 +2,21 @@
 
 #![cfg(all(target_arch = "x86_64", unix))]
 
-use faultlab_jit::{Context, Jit, Source, Target};
+use faultlab_jit::{CodeCache, Context, Jit, Limits, Source, Target};
 use faultlab_uop::builder::{Builder, Operand, imm};
 use faultlab_uop::{
     Block, Code, Instruction, Kind, Op, Position, RNG_SEED, Region, SLOTS, Slot, SlotSet, ZERO,
 };
 
 const RAM: u32 = 0x2000_0000;
+const ALIAS: u32 = 0x1000_0000;
 const FLASH: [u8; 8] = [1, 2, 3, 4, 5, 6, 7, 8];
 const RESULT: Slot = RNG_SEED - 1;
 const EDGES: [u32; 14] =
     [0, 1, 2, 7, 31, 32, 33, 0xff, 0x100, 0xffff, 0x1234_5678, !0 >> 1, 1 << 31, !0];
 
 /// A program that consists of one instruction at address 0.
-struct Single(Block, Jit);
+struct Single(Block, Jit, CodeCache);
 
 struct Linear;
 
@@ -34,14 +35,24 @@ impl Code for Linear {
 }
 
 impl Source for Single {
-    fn block_and_jit(&self, at: Position) -> Option<(&Block, &Jit)> {
+    fn decoded(&self, at: Position) -> Option<(&Block, &Jit)> {
         (at.pc == 0).then_some((&self.0, &self.1))
+    }
+
+    fn flash_offset(&self, pc: u32) -> u32 {
+        pc
+    }
+
+    fn code_cache(&self) -> &CodeCache {
+        &self.2
     }
 
     fn target(&self) -> Target<'_> {
         Target {
             unmapped: None,
             ram: Region { start: RAM, size: 128, offset: 0 },
+            other_ram: vec![Region { start: ALIAS, size: 32, offset: 48 }],
+            flash: &FLASH,
             flash_views: &[Region { start: 0x800, size: 8, offset: 0 }],
             needs_alignment: false,
         }
@@ -62,7 +73,7 @@ impl Single {
         let mut out = Builder::default();
         emit(&mut out);
         let block = Block::single(&Linear, Position::default(), out.finish(2, 1));
-        let single = Self(block, Jit::default());
+        let single = Self(block, Jit::default(), CodeCache::default());
         (0..100).for_each(|_| _ = single.run(0, 0, 0));
         single
     }
@@ -83,7 +94,8 @@ impl Single {
             steps: &mut steps,
             cycles: &mut cycles,
         };
-        let handed_over = self.1.run(self, context, limit).is_some();
+        let handed_over =
+            self.1.run(self, context, Limits { steps: limit, watched: None }).is_some();
         let result = slots[usize::from(RESULT)];
         After { handed_over, result, ram, written, counts: (at.pc, steps, cycles) }
     }
@@ -91,15 +103,12 @@ impl Single {
 
 #[test]
 fn all_compiled_arithmetic_gives_the_interpreters_result() {
-    let mut compiled = 0;
     // A floating-point function takes several micro-operations, so it cannot run alone.
-    for &op in Op::ALL.iter().filter(|op| op.kind() == Kind::Arithmetic && !op.is_float()) {
+    let is_pure = |op: &&Op| op.kind() == Kind::Arithmetic && !op.is_float() && **op != Op::Draw;
+    for &op in Op::ALL.iter().filter(is_pure) {
         let with = |operand: Operand| Single::compiled(|out| out.emit(RESULT, op, 0, operand));
         let from_slot = with(1.into());
-        if from_slot.run(0, 0, 0).handed_over {
-            continue;
-        }
-        compiled += 1;
+        assert!(!from_slot.run(0, 0, 0).handed_over, "{op:?} is not compiled");
         for y in EDGES {
             let (constant, sum) = (with(imm(y)), with(Operand { slot: 1, imm: y.wrapping_sub(5) }));
             for x in EDGES {
@@ -109,7 +118,6 @@ fn all_compiled_arithmetic_gives_the_interpreters_result() {
             }
         }
     }
-    assert!(compiled >= 31, "only {compiled} operations are compiled");
 }
 
 #[test]
@@ -118,6 +126,14 @@ fn a_store_across_two_lines_marks_both() {
     let after = store.run(RAM + 62, 0x0403_0201, 0);
     assert_eq!((&after.ram[61..67], after.written), (&[0, 1, 2, 3, 4, 0][..], [1, 1]));
     assert_eq!(store.run(RAM + 64, 1, 0).written, [0, 1]);
+}
+
+#[test]
+fn a_store_to_another_ram_goes_to_its_offset() {
+    let store = Single::compiled(|out| out.emit(1, Op::Store16, 0, ZERO));
+    let after = store.run(ALIAS + 15, 0x0201, 0);
+    assert_eq!((&after.ram[62..66], after.written), (&[0, 1, 2, 0][..], [1, 1]));
+    assert!(!after.handed_over && store.run(ALIAS + 31, 0, 0).handed_over);
 }
 
 #[test]
@@ -140,5 +156,7 @@ fn a_compiled_loop_counts_its_steps_and_stops_at_the_limit() {
         out.branch(false, RESULT, 0, 0, 3);
     });
     assert_eq!(count_up.run(10, 0, 1000).counts, (2, 10, 9 * 3 + 1));
-    assert_eq!(count_up.run(10, 0, 4).counts, (0, 4, 4 * 3));
+    for limit in 1..40 {
+        assert_eq!(count_up.run(100, 0, limit).counts, (0, limit, limit * 3));
+    }
 }

@@ -1,7 +1,8 @@
 //! Injections, and their effects on a machine. `contracts/faults.py` describes the record.
 
 use bytemuck::{Pod, Zeroable};
-use faultlab_uop::{End, Kind, Op, Position, defect, read_fields, write_fields};
+use faultlab_jit::Limits;
+use faultlab_uop::{Block, End, Kind, Op, Position, defect, read_fields, write_fields};
 
 use crate::machine::{Event, Machine};
 use crate::noise::noise_at;
@@ -81,7 +82,18 @@ pub fn inject(
         injection.apply(machine, budget)?;
     }
     machine.injection_pending = false;
-    if injections[0].permanent != 0 { injections[0].hold_to_end(machine, budget) } else { Ok(()) }
+    if injections[0].permanent == 0 {
+        return Ok(());
+    }
+    let first = &injections[0];
+    let ended = if first.effect == SKIP {
+        first.skip_to_end(machine, budget)
+    } else {
+        first.hold_to_end(machine, budget)
+    };
+    // The run has used no trimmed block, so it need not be repeated.
+    machine.loaded_flags = false;
+    ended
 }
 
 /// Skips the next instruction. Returns false if it cannot be fetched, and a handler takes over.
@@ -161,10 +173,28 @@ impl Injection {
         }
     }
 
-    fn hold_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
-        if self.effect != SKIP {
-            self.overwrite(machine);
+    /// Runs to the end with a permanent skip. Only the blocks with its instruction take single steps.
+    fn skip_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
+        let program = machine.program;
+        let limits = Limits { steps: u64::MAX, watched: program.flash_offset(self.address) };
+        let aliases = limits
+            .watched
+            .iter()
+            .flat_map(|offset| program.map.views.iter().map(move |view| view.start + offset));
+        let skipped: Vec<u32> = aliases.chain([self.address]).collect();
+        let is_unaffected = |block: &Block| !skipped.iter().any(|pc| block.addresses.contains(pc));
+        loop {
+            if program.whole_block(machine.at).is_some_and(is_unaffected) {
+                machine.advance_towards(limits, budget, false)?;
+            } else {
+                machine
+                    .step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?;
+            }
         }
+    }
+
+    fn hold_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
+        self.overwrite(machine);
         loop {
             machine.step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?;
         }

@@ -88,6 +88,22 @@ impl Map {
         }
     }
 
+    /// Returns the regions and aliases of the RAM, other than the main one, that no peripheral hides.
+    pub fn other_plain_ram(&self) -> Vec<Region> {
+        let is_plain = |ram: &Region| {
+            let overlaps = |&((start, size), _): &((u32, u32), usize)| {
+                ram.start.wrapping_sub(start) < size || start.wrapping_sub(ram.start) < ram.size
+            };
+            !self.peripheral_spans.iter().any(overlaps)
+        };
+        self.ram[1..self.true_ram]
+            .iter()
+            .chain(&self.ram_aliases)
+            .copied()
+            .filter(is_plain)
+            .collect()
+    }
+
     /// Returns the address after the highest one that holds RAM, I/O or peripheral space.
     pub fn end_of_data(&self) -> u32 {
         let memories = self.ram.iter().chain(&self.ram_aliases).map(|each| (each.start, each.size));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use faultlab_jit::{Jit, Source, Target};
+use faultlab_jit::{CodeCache, Jit, Source, Target};
 use faultlab_uop::{Block, Code, End, FIRST_FLAG, Instruction, Isa, Position, SlotSet};
 
 use crate::exception::triggers::Trigger;
@@ -34,6 +34,13 @@ struct Entry {
 /// An entry for each half-word of each view of the flash, decoded on first use.
 type Cache = Vec<OnceLock<Box<Entry>>>;
 
+/// The trimmed or the whole blocks of a program, with their JIT code.
+#[derive(Clone, Copy)]
+pub struct Blocks<'a> {
+    program: &'a Program,
+    trim: bool,
+}
+
 pub struct Program {
     pub isa: Box<dyn Isa>,
     pub system: Box<dyn System>,
@@ -51,8 +58,8 @@ pub struct Program {
     stubs: Vec<Stub>,
     code_space: u32,
     singles: Cache,
-    blocks: Cache,
-    wholes: Cache,
+    /// The whole blocks, and then the trimmed ones.
+    blocks: [(Cache, CodeCache); 2],
 }
 
 impl Program {
@@ -81,8 +88,7 @@ impl Program {
             stubs,
             code_space,
             singles: cache(),
-            blocks: cache(),
-            wholes: cache(),
+            blocks: [(); 2].map(|()| (cache(), CodeCache::default())),
         }
     }
 
@@ -150,6 +156,19 @@ impl Program {
         [4, 2].into_iter().find_map(|width| Some(at(width)?..at(width)? + width)).unwrap_or(0..0)
     }
 
+    /// Returns the offset in the flash of the code at `pc`, in whichever view that is.
+    pub fn flash_offset(&self, pc: u32) -> Option<u32> {
+        let address = pc.wrapping_add(self.code_space);
+        Some(self.map.views.iter().find_map(|view| view.find(address, 1))? as u32)
+    }
+
+    #[inline(always)]
+    fn index_in_cache(&self, pc: u32) -> Option<usize> {
+        let address = pc.wrapping_add(self.code_space);
+        let mut views = self.map.views.iter().enumerate().filter(|_| pc & 1 == 0);
+        views.find_map(|(n, view)| Some((n * self.map.flash.len() + view.find(address, 2)?) / 2))
+    }
+
     #[inline(always)]
     fn cached<'a>(
         &self,
@@ -157,11 +176,7 @@ impl Program {
         at: Position,
         build: impl Fn() -> Option<Block>,
     ) -> Option<(&'a Block, &'a Jit)> {
-        let address = at.pc.wrapping_add(self.code_space);
-        let mut views = self.map.views.iter().enumerate().filter(|_| at.pc & 1 == 0);
-        let offset =
-            views.find_map(|(n, view)| Some(n * self.map.flash.len() + view.find(address, 2)?))?;
-        let mut cell = &cache[offset / 2];
+        let mut cell = &cache[self.index_in_cache(at.pc)?];
         loop {
             let entry = cell.get_or_init(|| {
                 Box::new(Entry {
@@ -189,13 +204,18 @@ impl Program {
     }
 
     #[inline(always)]
+    pub fn blocks(&self, trim: bool) -> Blocks<'_> {
+        Blocks { program: self, trim }
+    }
+
+    #[inline(always)]
     pub fn block(&self, at: Position) -> Option<&Block> {
-        Some(self.block_and_jit(at)?.0)
+        Some(self.blocks(true).find(at)?.0)
     }
 
     #[inline(always)]
     pub fn whole_block(&self, at: Position) -> Option<&Block> {
-        Some(WholeBlocks(self).find(at)?.0)
+        Some(self.blocks(false).find(at)?.0)
     }
 }
 
@@ -214,38 +234,42 @@ impl Code for Program {
     }
 }
 
-impl Source for Program {
+impl<'a> Blocks<'a> {
+    /// Returns the block that begins at a position, and its JIT state.
     #[inline(always)]
-    fn block_and_jit(&self, at: Position) -> Option<(&Block, &Jit)> {
-        self.cached(&self.blocks, at, || Block::trimmed(self, at))
+    pub fn find(self, at: Position) -> Option<(&'a Block, &'a Jit)> {
+        let Self { program, trim } = self;
+        let build = || if trim { Block::trimmed(program, at) } else { Block::whole(program, at) };
+        program.cached(&program.blocks[usize::from(trim)].0, at, build)
+    }
+}
+
+impl Source for Blocks<'_> {
+    fn decoded(&self, at: Position) -> Option<(&Block, &Jit)> {
+        let cache = &self.program.blocks[usize::from(self.trim)].0;
+        let first = cache[self.program.index_in_cache(at.pc)?].get();
+        let mut entries = std::iter::successors(first, |entry| entry.other.get());
+        let entry = entries.find(|entry| entry.mode == at.mode)?;
+        Some((entry.block.as_ref()?, &entry.jit))
+    }
+
+    fn flash_offset(&self, pc: u32) -> u32 {
+        self.program.flash_offset(pc).expect("a block is in the flash")
     }
 
     fn target(&self) -> Target<'_> {
+        let Program { map, erased_flash, isa, .. } = self.program;
         Target {
-            ram: self.map.ram[0],
-            flash_views: &self.map.fixed_flash,
-            unmapped: self.erased_flash.as_ref().map(|_| wild::unmapped_data(&self.map)),
-            needs_alignment: self.isa.needs_alignment(),
+            ram: map.ram[0],
+            other_ram: map.other_plain_ram(),
+            flash: &map.flash,
+            flash_views: &map.fixed_flash,
+            unmapped: erased_flash.as_ref().map(|_| wild::unmapped_data(map)),
+            needs_alignment: isa.needs_alignment(),
         }
     }
-}
 
-/// A program's whole blocks, which have their own JIT code.
-pub struct WholeBlocks<'a>(pub &'a Program);
-
-impl<'a> WholeBlocks<'a> {
-    #[inline(always)]
-    pub fn find(&self, at: Position) -> Option<(&'a Block, &'a Jit)> {
-        self.0.cached(&self.0.wholes, at, || Block::whole(self.0, at))
-    }
-}
-
-impl Source for WholeBlocks<'_> {
-    fn block_and_jit(&self, at: Position) -> Option<(&Block, &Jit)> {
-        self.find(at)
-    }
-
-    fn target(&self) -> Target<'_> {
-        self.0.target()
+    fn code_cache(&self) -> &CodeCache {
+        &self.program.blocks[usize::from(self.trim)].1
     }
 }

@@ -1,12 +1,11 @@
 //! Advances a machine by single steps, by blocks and by JIT code.
 
-use faultlab_jit::{Bus, Context, Source};
+use faultlab_jit::{Bus, Context, Limits};
 use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, defect};
 
 use crate::direct_bus::DirectBus;
 use crate::exception::Usage;
 use crate::machine::{Event, Machine, Observer};
-use crate::program::WholeBlocks;
 
 /// How the instruction of a step has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,18 +121,23 @@ impl<'a> Machine<'a> {
     /// Runs a block if one fits the budget, or else one step. With `trim`, the block is trimmed.
     #[inline(always)]
     pub fn advance(&mut self, budget: u64, trim: bool) -> Result<(), End> {
-        self.advance_towards(0, budget, trim)
+        self.advance_towards(Limits { steps: 0, watched: None }, budget, trim)
     }
 
-    /// Works like `advance`, but may go on while the step count is below `steps`.
+    /// Works like `advance`, but may go on with further blocks within the limits.
     #[inline(always)]
-    fn advance_towards(&mut self, steps: u64, budget: u64, trim: bool) -> Result<(), End> {
+    pub(crate) fn advance_towards(
+        &mut self,
+        limits: Limits,
+        budget: u64,
+        trim: bool,
+    ) -> Result<(), End> {
         if trim && self.loaded_flags {
             // The caller discards this run, and repeats it with whole blocks.
             return Err(End::Fallback);
         }
-        let (program, whole) = (self.program, WholeBlocks(self.program));
-        let found = if trim { program.block_and_jit(self.at) } else { whole.find(self.at) };
+        let (program, blocks, steps) = (self.program, self.program.blocks(trim), limits.steps);
+        let found = blocks.find(self.at);
         let Some((_, jit)) = found.filter(|(block, _)| self.may_run(block, budget)) else {
             if found.is_none() && program.end_of_erased_flash(self.at.pc).is_some() {
                 let limit = if steps == 0 { budget } else { steps.min(budget) };
@@ -166,7 +170,7 @@ impl<'a> Machine<'a> {
         };
         let flash = &program.map.flash;
         let context = Context { slots, ram, written, flash, at, steps, cycles, noise, bus };
-        if let Some(first) = jit.run(if trim { program } else { &whole }, context, limit) {
+        if let Some(first) = jit.run(&blocks, context, Limits { steps: limit, ..limits }) {
             self.finish_block(first, trim)?;
         }
         self.attend(0, &mut |_, _, _| {})
@@ -175,9 +179,8 @@ impl<'a> Machine<'a> {
     /// Interprets the current block, starting at the micro-operation with index `first`.
     #[inline(never)]
     fn finish_block(&mut self, first: usize, trim: bool) -> Result<(), End> {
-        let (program, at) = (self.program, self.at);
-        let block = if trim { program.block(at) } else { program.whole_block(at) };
-        self.interpret(block.expect("it has begun"), first, &mut |_, _, _| {}).map(drop)
+        let (block, _) = self.program.blocks(trim).find(self.at).expect("it has begun");
+        self.interpret(block, first, &mut |_, _, _| {}).map(drop)
     }
 
     /// Takes one step. If it spins while it waits for an event, also counts the further turns that
@@ -218,7 +221,7 @@ impl<'a> Machine<'a> {
     #[inline(never)]
     pub fn advance_to(&mut self, steps: u64, budget: u64, trim: bool) -> Result<(), End> {
         while self.steps < steps {
-            self.advance_towards(steps, budget, trim)?;
+            self.advance_towards(Limits { steps, watched: None }, budget, trim)?;
         }
         Ok(())
     }
@@ -237,11 +240,12 @@ impl<'a> Machine<'a> {
         trim: bool,
     ) -> Result<bool, End> {
         self.advance_to(from_steps.min(limit_steps), budget, trim)?;
+        let limits = Limits { steps: limit_steps, watched: self.program.flash_offset(at.pc) };
         while self.at != at || self.steps < from_steps {
             if self.steps >= limit_steps {
                 return Ok(false);
             }
-            self.advance(budget, trim)?;
+            self.advance_towards(limits, budget, trim)?;
         }
         Ok(true)
     }

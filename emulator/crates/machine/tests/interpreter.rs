@@ -97,6 +97,16 @@ fn a_skip_loses_one_addition_and_a_permanent_skip_loses_all_later_ones() {
 }
 
 #[test]
+fn a_permanent_skip_applies_in_code_that_is_already_compiled() {
+    let mut code = Assembler::default();
+    code.set(0, 150).jump(4).add(1, 1).jump(8).add(HIGH, 1).repeat(0, 4);
+    let program = code.program();
+    assert_eq!(machine(&program).run_to_end(1000, false), End::Return);
+    let (machine, end) = faulted(&program, 9, &[Injection { permanent: 1, ..skip(8, 2) }]);
+    assert_eq!((end, machine.slots[1], sum(&machine)), (End::Return, 150, 1));
+}
+
+#[test]
 fn an_inverted_branch_leaves_the_loop() {
     let program = summing(4);
     let (machine, end) = faulted(&program, 6, &[Injection { effect: INVERT, ..skip(6, 2) }]);

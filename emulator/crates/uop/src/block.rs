@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::bits::ones;
 use crate::defect;
 use crate::isa::{Instruction, Position};
 use crate::op::{Kind, Op, Uop, written_by};
-use crate::slots::{SlotSet, ZERO};
+use crate::slots::{FIRST_FLAG, Slot, SlotSet, ZERO};
 
 pub const MAX_BLOCK_STEPS: u8 = 48;
 /// An upper bound on the cycles of one instruction, with its waits and its taken branch.
@@ -30,6 +31,24 @@ pub struct Mark {
     pub mode_after: u8,
     pub cycles: u16,
     pub flow: Flow,
+    /// The flags that may be stale if this micro-operation branches, jumps or fails.
+    pub unread_flags: Flags,
+}
+
+/// A set of flags, in less space than a [`SlotSet`].
+#[derive(Clone, Copy, Default)]
+pub struct Flags(u16);
+
+impl Flags {
+    fn all_but(slots: SlotSet) -> Self {
+        let bit = |slot: usize| 1 << (slot - usize::from(FIRST_FLAG));
+        Self((SlotSet::FLAGS - slots).indices().map(bit).sum())
+    }
+
+    /// Returns the registers, and the flags that are not in this set.
+    pub fn other_state(self) -> SlotSet {
+        SlotSet::STATE - ones(self.0.into()).map(|bit| FIRST_FLAG + bit as Slot).collect()
+    }
 }
 
 /// Where the value of a micro-operation goes on a real chip. The power model needs this.
@@ -80,6 +99,8 @@ pub struct Block {
     pub cycles: u16,
     /// The position after the last instruction.
     pub next: Position,
+    /// The flags that may be stale if the block runs on to `next`.
+    pub unread_flags: Flags,
     /// Whether the block is one instruction that can branch to itself and has no other effect.
     pub spins: bool,
 }
@@ -138,7 +159,8 @@ impl Block {
         self.next = program.after(pc, &instruction);
         let Instruction { ref uops, mode: mode_after, .. } = instruction;
         let flows = (0..uops.len()).map(|first| Flow::of(&uops[first..], program.data_registers()));
-        self.marks.extend(flows.map(|flow| Mark { pc, steps, mode, cycles, mode_after, flow }));
+        let mark = Mark { pc, steps, mode, cycles, mode_after, ..Mark::default() };
+        self.marks.extend(flows.map(|flow| Mark { flow, ..mark }));
         self.uops.extend(uops);
         self.addresses.push(pc);
         self.steps += 1;
@@ -178,22 +200,26 @@ impl Block {
     /// Removes arithmetic whose result is a flag or a temporary that nothing reads.
     fn drop_unread(&mut self, read_at_stops: SlotSet, read_from: impl Fn(Position) -> SlotSet) {
         let mut live = if self.jumps() { SlotSet::EMPTY } else { read_from(self.next) };
+        self.unread_flags = Flags::all_but(live);
         let mut kept = Vec::new();
         for (&uop, &mark) in self.uops.iter().zip(&self.marks).rev() {
-            if let Some(pc) = uop.target() {
-                if !defect!("a flag that a branch target reads is dropped") {
-                    live |= read_from(Position { pc, mode: mark.mode_after });
+            let read_on_leaving = match uop.target() {
+                Some(_) if defect!("a flag that a branch target reads is dropped") => {
+                    SlotSet::EMPTY
                 }
-            } else if uop.op == Op::Jump {
-                live |= SlotSet::FLAGS;
-            } else if uop.op.may_stop() && !defect!("an exception stacks a dropped flag") {
-                live |= read_at_stops;
-            }
+                Some(pc) => read_from(Position { pc, mode: mark.mode_after }),
+                None if uop.op == Op::Jump => SlotSet::FLAGS,
+                None if uop.op.may_stop() && !defect!("an exception stacks a dropped flag") => {
+                    read_at_stops
+                }
+                None => SlotSet::EMPTY,
+            };
+            live |= read_on_leaving;
             if uop.op.kind() != Kind::Arithmetic
                 || uop.writes().intersects(live | SlotSet::REGISTERS)
             {
                 live = (live - uop.writes()) | uop.reads();
-                kept.push((uop, mark));
+                kept.push((uop, Mark { unread_flags: Flags::all_but(read_on_leaving), ..mark }));
             }
         }
         (self.uops, self.marks) = kept.into_iter().rev().unzip();

@@ -1,117 +1,194 @@
-//! Compiled blocks, and the call into them, which is the only unsafe code of the engine.
+//! Compiled blocks, and the call into them, which is the only unsafe code of the scalar engine.
+//!
+//! A block passes through `path`, which builds its `graph` of values, then through `schedule` and
+//! `translate`. Between blocks, all state is in the slots and in one counter.
 
-/// Assembles x86-64 instructions. The first four registers are the arguments of [`Function`].
+#![allow(clippy::useless_conversion, reason = "dynasm converts each register number to `u8`")]
+
+/// Assembles x86-64 instructions, with names for the three registers that never change their use.
 macro_rules! asm {
     ($out:expr; $($code:tt)*) => {
         dynasmrt::dynasm!($out
             ; .arch x64
-            ; .alias slots, rdi
-            ; .alias ram, rsi
-            ; .alias written, r8
-            ; .alias state, r9
-            ; .alias step_count, r10
-            ; .alias cycle_count, r11
+            ; .alias slots, rbx
+            ; .alias ram, rbp
+            ; .alias counter, r15
             ; $($code)*
         )
     };
 }
 
 mod arithmetic;
-mod bus;
+mod frame;
+mod graph;
+mod links;
+mod memory;
+mod path;
+mod registers;
+mod routines;
+mod schedule;
 mod translate;
-mod wild;
 
-use dynasmrt::ExecutableBuffer;
-use faultlab_uop::{Block, LINE, Position};
+use std::sync::{Arc, Mutex};
 
-use crate::context::{Bus, Context, Target};
+use dynasmrt::mmap::MutableBuffer;
+use dynasmrt::x64::X64Relocation;
+use dynasmrt::{AssemblyOffset, DynasmApi, ExecutableBuffer, VecAssembler};
+use faultlab_uop::{LINE, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, Region};
 
-/// What the code reads on entry and writes on exit, besides the slots and the RAM.
-#[repr(C)]
+use crate::Unit;
+use crate::context::{Bus, Context, Limits, Target};
+use links::{Links, Table};
+
+type Assembler = VecAssembler<X64Relocation>;
+
+/// The counter holds the cycles of the call in this many low bits. The bits above them count the
+/// steps up from minus the number that are allowed, so one addition counts both and tests the limit.
+const CYCLE_BITS: u32 = 23;
+/// The most steps that one call is allowed, so that its cycles fit their bits.
+const MAX_STEPS: u64 = (1 << CYCLE_BITS) / MAX_STEP_CYCLES - MAX_BLOCK_STEPS as u64 - 1;
+
+/// Returns what some steps and cycles add to the counter.
+fn counter_change((steps, cycles): (u32, u32)) -> i32 {
+    i32::try_from((u64::from(steps) << CYCLE_BITS) + u64::from(cycles)).expect("a path is short")
+}
+
+/// Packs the position at which the code stops, and the index of the micro-operation there at which
+/// the interpreter must take over.
+fn pack_exit(at: Position, index: Option<usize>) -> u64 {
+    u64::from(at.pc) | u64::from(at.mode) << 32 | index.map_or(0, |index| index as u64 + 1) << 40
+}
+
+/// What the code needs besides the slots and the RAM.
 struct State<'a> {
-    steps: u64,
-    cycles: u64,
-    limit: u64,
     flash: *const u8,
-    /// The target of a computed jump.
-    pc: u32,
-    is_faulted: bool,
-    /// The byte that a load from an unmapped address gets.
-    noise: u8,
+    watched: u32,
+    /// The size of the target's `unmapped` region in a faulted run, or else 0.
+    unmapped_bytes: u32,
+    /// The same if the region reads as 0, or else 0.
+    zero_bytes: u32,
     noise_seed: u64,
     noise_position: u32,
-    /// The value that the bus has loaded.
-    loaded: u32,
     bus: Option<&'a mut dyn Bus>,
 }
 
-#[derive(Clone, Copy)]
-enum Exit {
-    At(Position),
-    /// A computed jump, with the mode that follows it.
-    Jumped(u8),
-    /// The interpreter must take over at this micro-operation of the block at this position. The
-    /// step and cycle counts are those of the block's start.
-    Within(Position, usize),
+#[repr(C)]
+struct Outcome {
+    exit: u64,
+    counter: i64,
 }
 
-/// Compiled code takes the slots, the RAM, its dirty marks and the state. It returns the index of
-/// its exit.
-type Function = extern "sysv64" fn(*mut u32, *mut u8, *mut u8, *mut State) -> u32;
+/// Takes the slots, the RAM, its dirty marks, the state, the counter and the entry of a block.
+type Function = extern "sysv64" fn(*mut u32, *mut u8, *mut u8, *mut State, i64, usize) -> Outcome;
 
-pub struct Code {
-    buffer: ExecutableBuffer,
-    exits: Vec<Exit>,
-    /// The sizes of the main RAM and of the flash, against which the code checks addresses.
+/// The code and the links of all compiled blocks of one program.
+pub struct Runtime {
+    /// A `Function`, followed by the code of unconnected links.
+    shared: ExecutableBuffer,
+    table: Arc<Table>,
+    /// The sizes of the RAM and of the flash, against which the code checks addresses.
     sizes: (usize, usize),
+    unmapped_bytes: u32,
+    owned: Mutex<(Links, Vec<ExecutableBuffer>)>,
+}
+
+/// One compiled block.
+pub struct Code {
+    runtime: Arc<Runtime>,
+    /// The addresses of the block's unchecked entry and of its link.
+    entry: usize,
+    link: usize,
+}
+
+/// Copies code to new memory, after `skipped` bytes. That memory is writable first, and then
+/// executable instead.
+fn install(code: &[u8], skipped: usize) -> Option<ExecutableBuffer> {
+    let mut buffer = MutableBuffer::new(skipped + code.len()).ok()?;
+    buffer.set_len(skipped + code.len());
+    buffer[skipped..].copy_from_slice(code);
+    buffer.make_exec().ok()
+}
+
+fn sizes_of(target: &Target) -> (usize, usize) {
+    let end = |region: &Region| region.offset as usize + region.size as usize;
+    let ram = target.other_ram.iter().map(end).fold(target.ram.size as usize, usize::max);
+    (ram, target.flash_views.iter().map(end).max().unwrap_or(0))
+}
+
+impl Runtime {
+    /// Returns `None` if the system refuses executable memory, or the main RAM is not aligned.
+    pub fn new(target: &Target) -> Option<Arc<Self>> {
+        let mut out = Assembler::new(0);
+        frame::enter(&mut out);
+        let unlinked = out.offset();
+        links::emit_unlinked(&mut out);
+        let shared = install(&out.finalize().ok()?, 0).filter(|_| target.ram.start % 4 == 0)?;
+        let links = Links::new(shared.ptr(unlinked) as usize);
+        Some(Arc::new(Self {
+            shared,
+            table: links.table(),
+            sizes: sizes_of(target),
+            unmapped_bytes: target.unmapped.map_or(0, |region| region.size),
+            owned: Mutex::new((links, Vec::new())),
+        }))
+    }
+
+    /// Compiles blocks, and connects their links. Returns `None` if they cannot be compiled.
+    pub(crate) fn compile(self: &Arc<Self>, target: &Target, units: &[Unit]) -> Option<Vec<Code>> {
+        assert_eq!(sizes_of(target), self.sizes, "a runtime serves one target");
+        let (links, buffers) = &mut *self.owned.lock().ok()?;
+        let (code, entries) = translate::translate(target, links, units)?;
+        // If all code began at the start of a page, it would compete for a few sets of the caches.
+        let skipped = buffers.len() * 37 % 64 * 64;
+        buffers.push(install(&code, skipped)?);
+        let buffer = buffers.last()?;
+        let address = |offset: AssemblyOffset| buffer[skipped + offset.0..].as_ptr() as usize;
+        let connect = |(unit, entries): (&Unit, translate::Entries)| {
+            links.connect(unit.at, address(entries.checked));
+            let link = links.address_of(unit.at);
+            Code { runtime: Arc::clone(self), entry: address(entries.unchecked), link }
+        };
+        Some(units.iter().zip(entries).map(connect).collect())
+    }
 }
 
 impl Code {
-    /// Compiles the blocks, with the first as the entry. Returns `None` if the system refuses
-    /// executable memory.
-    pub fn new(target: Target, blocks: &[(Position, &Block)]) -> Option<Self> {
-        let (buffer, exits) = translate::translate(target, blocks)?;
-        let flash_size =
-            target.flash_views.iter().map(|view| view.offset + view.size).max().unwrap_or(0);
-        Some(Self { buffer, exits, sizes: (target.ram.size as usize, flash_size as usize) })
-    }
-
     #[inline(always)]
-    pub fn run(&self, context: Context, limit: u64) -> Option<usize> {
+    pub fn run(&self, context: Context, limits: Limits) -> Option<usize> {
         let Context { slots, ram, written, flash, at, steps, cycles, noise, bus } = context;
+        let runtime = &*self.runtime;
         let (noise_seed, noise_position) =
             noise.as_ref().map_or((0, 0), |(seed, at)| (*seed, **at));
+        let unmapped_bytes = if noise.is_some() { runtime.unmapped_bytes } else { 0 };
         let mut state = State {
-            steps: *steps,
-            cycles: *cycles,
-            limit,
             flash: flash.as_ptr(),
-            pc: 0,
-            is_faulted: noise.is_some(),
-            noise: 0,
+            watched: limits.watched.unwrap_or(u32::MAX),
+            unmapped_bytes,
+            zero_bytes: if noise_seed == 0 { unmapped_bytes } else { 0 },
             noise_seed,
             noise_position,
-            loaded: 0,
             bus,
         };
-        assert!(ram.len() >= self.sizes.0 && flash.len() >= self.sizes.1);
-        assert!(written.len() * LINE >= self.sizes.0);
-        // SAFETY: the buffer holds a function of this type, which keeps to caller-saved registers.
-        // It names slots by a byte, and there are 256. It checks each address against the sizes
-        // that were just asserted, and the RAM has a mark for each of its lines.
+        assert!(ram.len() >= runtime.sizes.0 && flash.len() >= runtime.sizes.1);
+        assert!(written.len() * LINE >= runtime.sizes.0);
+        runtime.table.offer(*at, self.link);
+        // SAFETY: the buffer begins with a function of this type. The runtime owns all code and all
+        // links that it can reach. That code names slots by a byte, and there are 256. It checks
+        // each address against the sizes that were just asserted, and each line has a mark.
         #[expect(unsafe_code)]
-        let function = unsafe { std::mem::transmute::<*const u8, Function>(self.buffer.as_ptr()) };
-        let slots = slots.as_mut_ptr();
-        let exit = function(slots, ram.as_mut_ptr(), written.as_mut_ptr(), &raw mut state);
-        let (next, uop) = match self.exits[exit as usize] {
-            Exit::At(at) => (at, None),
-            Exit::Jumped(mode) => (Position { pc: state.pc, mode }, None),
-            Exit::Within(at, uop) => (at, Some(uop)),
-        };
+        let function =
+            unsafe { std::mem::transmute::<*const u8, Function>(runtime.shared.as_ptr()) };
+        let start = -(limits.steps.saturating_sub(*steps).min(MAX_STEPS) as i64) << CYCLE_BITS;
+        let (slots, ram, written) = (slots.as_mut_ptr(), ram.as_mut_ptr(), written.as_mut_ptr());
+        let Outcome { exit, counter } =
+            function(slots, ram, written, &raw mut state, start, self.entry);
         if let Some((_, position)) = noise {
             *position = state.noise_position;
         }
-        (*at, *steps, *cycles) = (next, state.steps, state.cycles);
-        uop
+        let counted = (counter - start) as u64;
+        *at = Position { pc: exit as u32, mode: (exit >> 32) as u8 };
+        *steps += counted >> CYCLE_BITS;
+        *cycles += counted & ((1 << CYCLE_BITS) - 1);
+        ((exit >> 40) as usize).checked_sub(1)
     }
 }
