@@ -82,7 +82,9 @@ class Stored:
         plan, executor = self.plan, self.executor
         runs = executor.golden(plan.stimuli).runs[0]
         return [
-            path.Path(plan.image, executor.trace(stimulus), int(run["steps"]), returns=False).trace
+            path.Path(
+                plan.image, executor.trace(stimulus), int(run["steps"]), returns=False
+            ).trace.expanded()
             for stimulus, run in zip(plan.stimuli, runs, strict=True)
         ]
 

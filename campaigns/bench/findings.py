@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...contracts.errors import InputError
+from ...emulator.trace import visits
 from ...hardware.bench import ORIGINS
 from ...results.store import Store
 from ..faults.hashing import hashed
-from ..faults.path import visits
 from ..format.reader import CampaignFile, reopen
 from ..run.emulated.backend import on_emulator
 from ..run.options import Options

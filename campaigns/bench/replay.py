@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from ...contracts.errors import InputError
 from ...contracts.job import Stimulus
+from ...emulator.trace import visits
 from ...hardware.executor import Aim, BenchExecutor, alternating_shift
 from ...results.replay import Replay, Replayed, write_replay
 from ...results.rows import OUTPUT_PREFIX
 from ...results.store import Store, locked
 from ..faults.fault_list import aimed_skip
-from ..faults.path import visits
 from ..run.options import Options
 from ..run.prepare import Prepared, prepare
 from ..run.provenance.identity import digest

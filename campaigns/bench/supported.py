@@ -8,8 +8,6 @@ from ..faults.fault_list import FaultList
 from ..faults.table import FaultTable
 from ..plan.plan import Plan
 
-_PER_LOCATION = ("locations", "firsts", "counts")
-
 
 def supported_faults(
     plan: Plan, program: BoardProgram, planned: FaultList
@@ -29,19 +27,17 @@ def supported_faults(
         )
         if form.model != "skip" or form.permanent:
             model = "permanent " * form.permanent + form.model
-            count = int(table.counts.sum())
+            count = table.single_faults
             left_out.append(f'{place}, {count:,} "{model}" faults: a bench supports only skips')
             continue
         if form.order > 1:
             left_out.append(f"{place}, orders above 1: a run gets one glitch")
-        reached = call.steps_of(table.locations) >= 0
+        reached = call.steps_of(table.locations.records()) >= 0
         if missed := int((~reached).sum()):
             outside_trigger.append(f"{place}, {missed:,} skips: the trigger is not high there")
         if reached.any():
-            parts = {name: getattr(table, name)[reached] for name in _PER_LOCATION}
-            kept.append(
-                replace(table, form=form.model_copy(update={"order": 1}), notes=(), **parts)
-            )
+            single = form.model_copy(update={"order": 1})
+            kept.append(replace(table.only(reached), form=single, notes=()))
     if tables and not kept:
         raise InputError(
             f"a bench supports none of its faults ({'; '.join(left_out + outside_trigger)})."

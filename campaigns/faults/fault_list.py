@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...contracts.errors import InputError
 from ...contracts.faults import INJECTION, Effect, Faults
+from ...emulator.trace import Trace
 from .effects import Action
 from .hashing import hashed
 from .table import FaultTable
@@ -39,9 +40,19 @@ class Block:
     ) -> None:
         self.table, self.order, self.first, self.first_action = table, order, first, first_action
         later = (table.window * len(table.actions)) ** (order - 1)
-        self.ends = np.where(table.locations["step"] % every == 0, table.counts, 0)
-        np.cumsum(self.ends, out=self.ends)
-        self.possible, self._selected = int(table.counts.sum()) * later, int(self.ends[-1]) * later
+        locations = table.locations
+        self._rows = locations.at_multiples_of(every) if every > 1 else None
+        """The indices of the selected locations, or None if all are selected."""
+        codes = locations.places.codes[slice(None) if self._rows is None else self._rows]
+        self._counts = np.unique(table.counts[locations.times > 0])
+        self._ends = None
+        """The running total of actions, which is needed only if locations differ in their count."""
+        if len(self._counts) > 1 and len(codes):
+            counts = table.counts.astype(np.uint32 if table.single_faults < 2**32 else np.int64)
+            self._ends = Trace(locations.places.addresses, codes).mapped(counts)
+            np.cumsum(self._ends, out=self._ends, dtype=self._ends.dtype)
+        selected = len(codes) * self._counts[0] if self._ends is None else self._ends[-1]
+        self.possible, self._selected = table.single_faults * later, int(selected) * later
         self.size = min(table.form.sample or self._selected, self._selected)
         self.is_thinned, self.is_sampled = (
             self._selected < self.possible,
@@ -50,6 +61,16 @@ class Block:
 
     def holds(self, numbers: _Numbers) -> NDArray[np.bool_]:
         return (numbers >= self.first) & (numbers < self.first + self.size)
+
+    def locate(self, singles: _Numbers) -> tuple[_Numbers, _Numbers]:
+        """Return the location of each selected single fault, and its rank among those there."""
+        if self._ends is None:
+            rows = singles // self._counts[0]
+            ranks = singles - rows * self._counts[0]
+        else:
+            rows = np.searchsorted(self._ends, singles.astype(self._ends.dtype), side="right")
+            ranks = singles - np.where(rows > 0, self._ends[rows - 1], 0)
+        return rows if self._rows is None else self._rows[rows].astype(np.int64), ranks
 
     def indices(self, positions: _Numbers, seed: int) -> _Numbers:
         """Map positions in the block's sample to indices among its selected faults.
@@ -84,6 +105,7 @@ class FaultList:
         """Whether `every` has left faults out."""
         self._refuse_bad_size(every)
         self._templates = templates(self.actions)
+        self._has_noise = any(action.effect == Effect.RANDOM for action in self.actions)
         self.kinds: _Numbers = np.unique(self._templates, return_inverse=True)[1]
         """For each action, a number that it shares with all actions that have the same effect."""
 
@@ -107,7 +129,10 @@ class FaultList:
         addresses, visits = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32)
         steps, actions = np.zeros(len(numbers), np.uint32), np.full(shape, -1, np.int64)
         for block in self.blocks:
-            table, rows = block.table, np.flatnonzero(block.holds(numbers))
+            table, held = block.table, block.holds(numbers)
+            if not held.any():
+                continue
+            rows = slice(None) if held.all() else np.flatnonzero(held)
             rest = block.indices(numbers[rows] - block.first, self._seed)
             for injection in range(block.order - 1, 0, -1):
                 rest, action = np.divmod(rest, len(table.actions))
@@ -116,17 +141,15 @@ class FaultList:
                     block.first_action + action,
                     gap + 1,
                 )
-            row = np.searchsorted(block.ends, rest, side="right")
-            action = table.firsts[row] + table.counts[row] - (block.ends[row] - rest)
-            actions[rows, 0], locations = block.first_action + action, table.locations.take(row)
-            steps[rows], addresses[rows, 0], visits[rows, 0] = (
-                locations["step"],
-                locations["address"],
-                locations["visit"],
-            )
+            (row, rank), locations = block.locate(rest), table.locations
+            codes = locations.places.codes.take(row).astype(np.intp)
+            actions[rows, 0] = (block.first_action + table.firsts).take(codes) + rank
+            addresses[rows, 0] = locations.places.addresses.take(codes)
+            steps[rows], visits[rows, 0] = locations.steps(row), locations.visits.take(row)
         faults = self._templates.take(actions)
         faults["address"], faults["visit"] = addresses, visits
-        add_noise(faults, self._seed)
+        if self._has_noise:
+            add_noise(faults, self._seed)
         return Batch(numbers, faults, steps, actions)
 
     def has_all_shorter(self, numbers: _Numbers) -> NDArray[np.bool_]:

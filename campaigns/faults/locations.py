@@ -1,7 +1,6 @@
 """Finds the fault locations that the triggers of a `[[faults]]` table select."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,35 +8,29 @@ from numpy.typing import NDArray
 from ...contracts.errors import InputError
 from ...contracts.observations import End
 from ...contracts.roles import Executor
+from ...emulator.trace import VisitCounter, chunks
 from ..format.faults import TRIGGERS, FaultSet
 from ..plan import names
 from ..plan.plan import Plan
 from .hashing import hashed
-from .path import PANIC_STEPS, Addresses, Mask, Path, visits
-
-FAULT_LOCATION = np.dtype([("step", "<u4"), ("address", "<u4"), ("visit", "<u4")])
-
-FaultLocations: TypeAlias = NDArray[np.void]
+from .location_list import FaultLocations
+from .path import PANIC_STEPS, Addresses, Mask, Path
 
 
-def _keys(locations: FaultLocations) -> NDArray[np.uint64]:
+def _keys(locations: NDArray[np.void]) -> NDArray[np.uint64]:
     return locations["address"].astype(np.uint64) << np.uint64(32) | locations["visit"]
 
 
 class LocationFinder:
     def __init__(self, plan: Plan, executor: Executor) -> None:
         self._plan, self._paths = plan, list[Path]()
-        traces: list[Addresses] = []
         for stimulus, run in zip(plan.stimuli, executor.golden(plan.stimuli).runs[0], strict=True):
-            trace = executor.trace(stimulus)
-            if not any(np.array_equal(trace, known) for known in traces):
-                traces.append(trace)
-                self._paths.append(
-                    Path(
-                        plan.image, trace, int(run["steps"]), returns=End(run["end"]) is End.RETURN
-                    )
-                )
-        self.steps = max(int(path.faultable.sum()) for path in self._paths)
+            returns = End(run["end"]) is End.RETURN
+            path = Path(plan.image, executor.trace(stimulus), int(run["steps"]), returns=returns)
+            if not any(map(path.is_same, self._paths)):
+                self._paths.append(path)
+        self.steps = max(np.count_nonzero(path.faultable) for path in self._paths)
+        self._stubs = {stub.address for stub in plan.job.stubs}
 
     def select(self, place: str, faults: FaultSet) -> FaultLocations:
         """Return the fault locations of a table.
@@ -45,18 +38,14 @@ class LocationFinder:
         The locations of the first stimulus come first, in step order, followed by any that only
         other stimuli reach.
         """
-        locations = np.empty(0, FAULT_LOCATION)
-        for path in self._paths:
-            steps = self._steps(place, faults, path)
-            found = np.empty(len(steps), FAULT_LOCATION)
-            found["step"], found["address"], found["visit"] = (
-                steps,
-                path.trace[steps],
-                path.visits[steps],
-            )
-            if len(locations):
-                found = np.concatenate([locations, found[~np.isin(_keys(found), _keys(locations))]])
-            locations = found
+        locations, *others = (
+            FaultLocations.among(path.trace, self._steps(place, faults, path))
+            for path in self._paths
+        )
+        for other in others:
+            known, found = locations.records(), other.records()
+            new = found[~np.isin(_keys(found), _keys(known))]
+            locations = FaultLocations.of(np.concatenate([known, new]))
         if not len(locations):
             given = [trigger for trigger in TRIGGERS if getattr(faults, trigger) is not None]
             given += ["conditional branch"] * (faults.model == "invert")
@@ -79,40 +68,47 @@ class LocationFinder:
             " Put the function that waits into [stubs], or describe the register that it polls."
         ]
 
-    def _steps(self, place: str, faults: FaultSet, path: Path) -> NDArray[np.intp]:
+    def _steps(self, place: str, faults: FaultSet, path: Path) -> Mask:
         chosen = self._at_triggers(place, faults, path)
         if faults.model == "invert":
             chosen &= path.conditional_branches()
         if faults.model == "skip" or faults.instruction or faults.destination:
             # A stub has no instruction of its own to fault. The call to it can be faulted.
-            chosen &= ~np.isin(path.code, [stub.address for stub in self._plan.job.stubs])
-        steps = np.flatnonzero(chosen)
+            chosen &= path.where(lambda address: address not in self._stubs)
         wanted = faults.visit
         if faults.permanent and wanted is None:
             if faults.model != "skip" and not any(getattr(faults, trigger) for trigger in TRIGGERS):
-                return steps[:1]
+                chosen[chosen.argmax() + 1 :] = False
+                return chosen
             wanted = [1]
-        if wanted is None:
-            return steps
-        # All copies of a function form one trigger, so their visits are counted together.
-        together = any(
-            trigger is not None for trigger in (faults.at, faults.call_of, faults.return_of)
-        )
-        return steps[
-            self._visited(np.zeros(len(steps), np.uint32) if together else path.code[steps], wanted)
-        ]
+        if wanted is not None:
+            # All copies of a function form one trigger, so their visits are counted together.
+            together = any(
+                trigger is not None for trigger in (faults.at, faults.call_of, faults.return_of)
+            )
+            self._keep_visits(chosen, path, path.linked * (not together), wanted)
+        return chosen
 
-    def _visited(self, triggers: Addresses, wanted: Sequence[int | str]) -> Mask:
-        forwards, backwards = visits(triggers), visits(triggers[::-1])[::-1]
-        found = np.zeros(len(triggers), np.bool_)
-        for visit in wanted:
-            if isinstance(visit, str):
-                found |= forwards - 1 == hashed(self._plan.seed, triggers) % (
-                    forwards + backwards - 1
-                )
-            else:
-                found |= (forwards if visit > 0 else backwards) == abs(visit)
-        return found
+    def _keep_visits(
+        self, chosen: Mask, path: Path, triggers: Addresses, wanted: Sequence[int | str]
+    ) -> None:
+        """Unmark all but the wanted visits. `triggers` has one for each address of the trace."""
+        distinct, numbers = np.unique(triggers, return_inverse=True)
+        numbers = numbers.astype(path.trace.codes.dtype)
+        whole, counter = VisitCounter(len(distinct)), VisitCounter(len(distinct))
+        for part in chunks(len(chosen)):
+            whole.add(numbers[path.trace.codes[part][chosen[part]]])
+        drawn = hashed(self._plan.seed, distinct) % np.maximum(whole.totals, 1).astype(np.uint64)
+        for part in chunks(len(chosen)):
+            steps = np.flatnonzero(chosen[part]) + part.start
+            own = numbers[path.trace.codes[steps]]
+            visits, found = counter.visits(own), np.zeros(len(own), np.bool_)
+            for visit in wanted:
+                if isinstance(visit, str):
+                    found |= visits - 1 == drawn[own]
+                else:
+                    found |= visits == (visit if visit > 0 else whole.totals[own] + 1 + visit)
+            chosen[steps] = found
 
     def _returns(self, path: Path, copy: names.FunctionCopy) -> Mask:
         """Return a mask of the steps at which a function returns.
@@ -120,7 +116,7 @@ class LocationFinder:
         A stub sets its result during its return step, so the following step is marked instead.
         """
         found = path.returns(copy)
-        early = found & np.isin(path.code, [stub.address for stub in self._plan.job.stubs])
+        early = found & path.where(self._stubs.__contains__)
         found &= ~early
         found[1:] |= early[:-1]
         return found

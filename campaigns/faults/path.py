@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -11,25 +11,18 @@ from numpy.typing import NDArray
 
 from ...contracts.job import Span
 from ...emulator.image.elf import Image
+from ...emulator.trace import Trace, VisitCounter, chunks, visits
 from ..plan.names import FunctionCopy
 
 Addresses: TypeAlias = NDArray[np.uint32]
 Mask: TypeAlias = NDArray[np.bool_]
 
+_STEPS_AT_ONCE = 1 << 21
+_LONGEST_PREDICATION = 16
+"""No instruction makes one conditional that is more steps after it."""
 _PANIC_VISITS = 2
 PANIC_STEPS = 900_000
 """The number of steps for which the engines follow a panic."""
-
-
-def visits(addresses: Addresses) -> Addresses:
-    """Return the visit number of each step: how often its address has occurred so far, from 1."""
-    # numpy has a radix sort for keys of 16 bits.
-    order = np.lexsort((addresses.astype(np.uint16), (addresses >> 16).astype(np.uint16)))
-    ordered, ranks = addresses[order], np.arange(len(order), dtype=np.uint32)
-    firsts = np.maximum.accumulate(np.where(ordered != np.roll(ordered, 1), ranks, 0))
-    counts = np.empty_like(addresses)
-    counts[order] = ranks - firsts + 1
-    return counts
 
 
 def linked(image: Image, addresses: Addresses) -> Addresses:
@@ -65,23 +58,33 @@ def _unfinished_at(image: Image, panic: Addresses) -> int | None:
 class Path:
     def __init__(self, image: Image, trace: Addresses, steps: int, *, returns: bool) -> None:
         """`steps` is the length of the golden run. The rest of `trace` is its panic."""
-        faultable = np.ones(len(trace), np.bool_)
-        faultable[steps:] = visits(trace[steps:]) <= _PANIC_VISITS
-        length = len(np.trim_zeros(faultable[steps:], "b")) + steps
-        self.trace, self.faultable = trace[:length], faultable[:length]
-        """`faultable` marks the golden run, and the panic's first visits to each instruction."""
-        self.visits = visits(self.trace)
-        executed: list[int] = self.trace[self.visits == 1].tolist()
-        self.addresses = list(dict.fromkeys(map(image.linked, executed)))
-        self.code = self.trace if self.addresses == executed else linked(image, self.trace)
-        """`trace` with the ELF file's addresses for code that runs through a flash alias."""
+        panic = np.trim_zeros(visits(trace[steps:]) <= _PANIC_VISITS, "b")
+        self.faultable = np.append(np.ones(steps, np.bool_), panic)
+        """Marks the golden run, and the panic's first visits to each instruction."""
+        self.trace = Trace.of(trace[: len(self.faultable)])
+        executed: list[int] = self.trace.addresses.tolist()
+        self.linked = np.array([image.linked(at) for at in executed], np.uint32)
+        """The ELF file's address for each of `trace.addresses`, which may be in a flash alias."""
+        self.addresses: list[int] = np.unique(self.linked).tolist()
         self._image, self._returns = image, returns
+        self._is_call = cache(image.is_call)
         self.golden_steps = steps
         self.unfinished_at = _unfinished_at(image, trace[steps:])
         """The branch that keeps the panic from going on where the engine stopped following it."""
 
     def where(self, holds: Callable[[int], bool]) -> Mask:
-        return np.isin(self.code, list(filter(holds, self.addresses)))
+        """Mark the steps at whose linked address a condition holds."""
+        return self.trace.mapped(np.isin(self.linked, list(filter(holds, self.addresses))))
+
+    def visit(self, step: int) -> int:
+        return np.count_nonzero(self.trace.codes[: step + 1] == self.trace.codes[step])
+
+    def is_same(self, other: "Path") -> bool:
+        arrays = (
+            (each.trace.addresses, each.trace.codes, each.faultable) for each in (self, other)
+        )
+        ends = {(each.golden_steps, each.unfinished_at, each._returns) for each in (self, other)}
+        return len(ends) == 1 and all(map(np.array_equal, *arrays))
 
     def inside(self, ranges: Sequence[Span]) -> Mask:
         return self.where(
@@ -90,23 +93,25 @@ class Path:
 
     def entries(self, copy: FunctionCopy) -> Mask:
         """Mark the steps that enter a function, other than by a loop to its first instruction."""
-        entries: Mask = self.code == copy.entry
-        looping = self.inside(copy.ranges) & (self.code >= copy.entry) & ~self._calls
+        entries, looping = self.where(lambda at: at == copy.entry), self.inside(copy.ranges)
+        looping &= self.where(lambda at: at >= copy.entry and not self._is_call(at))
         entries[1:] &= ~looping[:-1]
         return entries
 
     def calls(self, copy: FunctionCopy) -> Mask:
         """Mark the call instructions that call a function. A tail call is not one of them."""
-        return (
-            self._calls & np.append(self.code[1:] == copy.entry, False) & (copy.symbol is not None)
-        )
+        calls = self.where(lambda at: copy.symbol is not None and self._is_call(at))
+        return calls & np.append(self.where(lambda at: at == copy.entry)[1:], False)
 
     def matching(self, patterns: Sequence[str], among: Mask) -> Mask:
         """Mark the steps of `among` whose disassembly matches a pattern.
 
         Only * and ? are wildcards, because brackets are part of many operands.
         """
-        texts = self._image.disassemble(np.unique(self.code[among]).tolist())
+        counter = VisitCounter(len(self.linked))
+        for part in chunks(len(among)):
+            counter.add(self.trace.codes[part][among[part]])
+        texts = self._image.disassemble(np.unique(self.linked[counter.totals > 0]).tolist())
         globs = [pattern.replace("[", "[[]") for pattern in patterns]
         return self.where(lambda at: at in texts and any(fnmatchcase(texts[at], g) for g in globs))
 
@@ -124,27 +129,25 @@ class Path:
     def conditional_branches(self) -> Mask:
         image = self._image
         found = self.where(lambda address: image.inspect(address).branches)
-        return found | image.arch.predicated_jumps(image, self.code)
-
-    @cached_property
-    def _calls(self) -> Mask:
-        return self.where(lambda address: self._image.is_call(address))
+        for first in range(0, len(found), _STEPS_AT_ONCE):
+            part = slice(max(first - _LONGEST_PREDICATION, 0), first + _STEPS_AT_ONCE)
+            found[part] |= image.arch.predicated_jumps(image, self.linked[self.trace.codes[part]])
+        return found
 
     def _ends_of_frames(self, entries: list[int]) -> list[int]:
         """Return the last step of each call that begins at one of `entries`, if it returns."""
         after = {
-            at: at + self._image.inspect(at).size
-            for at in self.addresses
-            if self._image.is_call(at)
+            at: at + self._image.inspect(at).size for at in filter(self._is_call, self.addresses)
         }
-        events = self._calls | np.isin(self.code, list(after.values()))
+        events = self.where({*after, *after.values()}.__contains__)
         events[entries] = True
         wanted, ends = set(entries), list[int]()
         frames: list[int | None] = [None]
         marked = [False]
-        steps: list[int] = np.flatnonzero(events).tolist()
-        for step in steps:
-            address = int(self.code[step])
+        steps = np.flatnonzero(events)
+        for step, address in zip(
+            steps.data, self.linked[self.trace.codes[steps]].data, strict=True
+        ):
             if address == frames[-1]:
                 frames.pop()
                 ends += [step - 1] * marked.pop()

@@ -1,20 +1,22 @@
 """The faults of one `[[faults]]` table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..format.faults import FaultSet
 from .effects import Action
-from .locations import FaultLocations
+from .location_list import FaultLocations
 
 
 @dataclass(frozen=True)
 class FaultTable:
     """The fault locations of a table, and their actions.
 
-    Location i has `counts[i]` actions, starting at `actions[firsts[i]]`.
+    A location whose address has the index i in `locations.places` has `counts[i]` actions, starting
+    at `actions[firsts[i]]`.
     """
 
     form: FaultSet
@@ -26,3 +28,16 @@ class FaultTable:
     notes: tuple[str, ...]
     untested: tuple[str, ...] = ()
     """Messages about faults that the table asks for, but that could not be tried."""
+
+    @property
+    def single_faults(self) -> int:
+        return int(self.counts @ self.locations.times)
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        """Return the table with only some of its locations."""
+        locations = FaultLocations.of(self.locations.records()[kept])
+        codes = np.empty(len(locations.times), np.intp)
+        codes[locations.places.codes] = self.locations.places.codes[kept]
+        return replace(
+            self, locations=locations, firsts=self.firsts[codes], counts=self.counts[codes]
+        )

@@ -46,15 +46,12 @@ def fault_tables(
 def _table(plan: Plan, finder: LocationFinder, place: str, form: FaultSet) -> FaultTable:
     effects, locations = Effects(plan.image, place, form), finder.select(place, form)
     window = form.window or finder.steps
+    addresses: list[int] = locations.places.addresses.tolist()
     if not effects.follow_the_code:
-        firsts, counts = (
-            np.broadcast_to(np.int64(n), len(locations)) for n in (0, len(effects.everywhere))
-        )
+        firsts, counts = (np.full(len(addresses), n) for n in (0, len(effects.everywhere)))
         return FaultTable(form, window, locations, effects.everywhere, firsts, counts, ())
-    distinct, which, times = np.unique(
-        locations["address"], return_inverse=True, return_counts=True
-    )
-    steps_at: dict[int, int] = dict(zip(distinct.tolist(), times.tolist(), strict=True))
+    times: list[int] = locations.times.tolist()
+    steps_at = {at: n for at, n in sorted(zip(addresses, times, strict=True)) if n}
     notes = [
         note
         for name in effects.locals
@@ -73,13 +70,14 @@ def _table(plan: Plan, finder: LocationFinder, place: str, form: FaultSet) -> Fa
         )
     actions: list[Action] = []
     starts: dict[tuple[Action, ...], int] = {}
-    groups = [effects.at(address) for address in steps_at]
-    for group in dict.fromkeys(groups):
+    groups = {address: effects.at(address) for address in steps_at}
+    for group in dict.fromkeys(groups.values()):
         starts[group] = len(actions)
         actions += group
     if not actions:
         raise InputError(f"{place} selects no instruction that writes anything.")
-    firsts, counts = np.array([(starts[group], len(group)) for group in groups], np.int64)[which].T
+    spans = {at: (starts[group], len(group)) for at, group in groups.items()}
+    firsts, counts = np.array([spans.get(at, (0, 0)) for at in addresses], np.int64).T
     return FaultTable(
         form, window, locations, tuple(actions), firsts, counts, tuple(notes), tuple(untested)
     )

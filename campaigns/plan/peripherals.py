@@ -11,7 +11,7 @@ from ...emulator.image.elf import Image
 from ...targets import Register
 from ..format.spelling import suggestion
 from ..format.surroundings import Peripheral
-from .executor import unchecked_executor
+from .executor import unchecked_golden
 from .golden_errors import register_at
 
 _MOST_PLAIN_BYTES = 256 << 10
@@ -118,7 +118,7 @@ def with_registers_in_use(job: Job, image: Image, stimuli: Sequence[Stimulus]) -
     known = {register.address & ~3 for register in image.registers}
     while known:
         try:
-            unchecked_executor(job).golden(stimuli)
+            unchecked_golden(job, stimuli)
             break
         except GoldenRunError as error:
             word = register_at(image, int(error.run["accessed"]))
@@ -158,7 +158,7 @@ def _with_earliest_noise(job: Job, stimuli: Sequence[Stimulus]) -> Job:
 
 def _golden_results(job: Job, stimuli: Sequence[Stimulus]) -> object:
     try:
-        golden = unchecked_executor(job).golden(stimuli)
+        golden = unchecked_golden(job, stimuli)
     except GoldenRunError:
         return None
     return [golden.runs[field].tobytes() for field in COMPARED], golden.outputs.tobytes()

@@ -11,7 +11,7 @@ from ...emulator.image.address_space import can_be_peripheral, without
 from ...emulator.image.elf import Image
 from . import names
 from .ends import jumps
-from .executor import unchecked_executor
+from .executor import unchecked_golden
 from .golden_errors import register_at
 from .stubs import Stubs
 
@@ -42,7 +42,7 @@ def longest_golden_run(job: Job, stimuli: Sequence[Stimulus]) -> int:
     The failure is reported later, when the campaign is prepared.
     """
     try:
-        return int(unchecked_executor(job).golden(stimuli).runs["steps"].max())
+        return int(unchecked_golden(job, stimuli).runs["steps"].max())
     except GoldenRunError:
         return 0
 
@@ -72,7 +72,7 @@ def _panics_of_the_golden_runs(job: Job, alarms: set[str], stimuli: Sequence[Sti
     if not stops:
         return panics
     with suppress(GoldenRunError):  # The campaign's own golden run reports this error later.
-        runs = unchecked_executor(job).golden(stimuli).runs[0]
+        runs = unchecked_golden(job, stimuli).runs[0]
         for stimulus, run in zip(stimuli, runs, strict=True):
             if run["end"] == End.REACHED and (name := stops.get(int(run["address"]))):
                 others = tuple(end for end in job.ends if end.name != name)
@@ -91,7 +91,7 @@ def _refuse_passing_an_end_in_an_it_block(
     if not conditional:
         return
     with suppress(GoldenRunError):  # The campaign's own golden run reports this error later.
-        runs = unchecked_executor(job).golden(stimuli).runs[0]
+        runs = unchecked_golden(job, stimuli).runs[0]
         for address in conditional.keys() & runs["address"][runs["end"] == End.REACHED].tolist():
             where = image.arch.predication(image, address)
             raise InputError(
@@ -106,9 +106,10 @@ def _end_of(job: Job, stimulus: Stimulus) -> End:
     """Return how a run ends that may use peripherals which the campaign does not describe."""
     # A panic is still one if a watchdog ends it.
     chip = _with_all_peripherals(job.chip)
-    executor = unchecked_executor(replace(job, chip=chip, watchdog=None))
     try:
-        return End(executor.golden([stimulus]).runs["end"].item())
+        return End(
+            unchecked_golden(replace(job, chip=chip, watchdog=None), [stimulus]).runs["end"].item()
+        )
     except GoldenRunError as error:
         return End(error.run["end"])
 
@@ -125,7 +126,7 @@ def _with_hardware_of_inlined_stubs(
     ranges = [span for spans in stubs.inlined.values() for span in spans]
     for _ in range(_MOST_REGISTERS):
         try:
-            unchecked_executor(job).golden(stimuli)
+            unchecked_golden(job, stimuli)
             break
         except GoldenRunError as error:
             register = register_at(image, int(error.run["accessed"]))

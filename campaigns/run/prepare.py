@@ -96,7 +96,7 @@ def _start(plan: Plan, options: Options) -> tuple[Engines, Judge]:
 def _check_control(own: Judge, control: Plan, budget: int | None, options: Options) -> None:
     """Require that the positive control fires the oracle, within the campaign's own `budget`."""
     try:
-        _, judge = _start(control, options)
+        engines, judge = _start(control, options)
     except InputError as error:
         raise InputError(f"[oracle] control: {error}") from error
     if not all(judge.fires_on_golden):
@@ -105,6 +105,7 @@ def _check_control(own: Judge, control: Plan, budget: int | None, options: Optio
             " would prove nothing. Correct the oracle or the control."
         )
     refuse_preset_outputs(own, judge)
+    engines.release()
     if budget and (steps := int(judge.golden.runs["steps"].max())) > budget:
         raise InputError(
             f"[oracle] control takes {steps:,} steps, but a faulted run is a hang after"

@@ -1,18 +1,17 @@
 """Runs a job in helper processes. `native/job.c` parses the requests that are built here."""
 
-import subprocess
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contracts.errors import EngineError
 from ...contracts.faults import INJECTION, Faults
 from ...contracts.job import Chip, Job, Span, Watchdog
 from ...contracts.leakage import STEP, Probe, Traces, Watched
@@ -21,15 +20,27 @@ from .. import wire
 from ..arch import Architecture, architecture_of
 from ..engine import GoldenRun, Report, Swept
 from ..image.start import Start, writable
-from .helper import helper_for
+from ..trace import Trace, chunks
+from .helper import helper_for, running
 from .watch import cut, executed_code, instruction_table
 
 _STEPS_PER_PROCESS = 12_000_000, 200_000_000
 """The least and most steps in one request: enough to hide start-up, but quick to interrupt."""
 _STEPS_PER_RESTORE = 20_000
 """The fixed cost of a faulted run, in steps: restoring a snapshot and translating stray code."""
-_NO_FAULTS = np.empty((0, 1), INJECTION)
-_NO_TRACE = np.empty(0, np.uint32)
+_NOT_REACHED = 2**32 - 1
+
+
+class Aimed(NamedTuple):
+    """Faults, with the step of the golden run at which each begins."""
+
+    faults: Faults
+    steps: NDArray[np.uint32]
+    repeats: bool
+    """Whether the helper must first repeat the golden run."""
+
+
+_NO_FAULTS = Aimed(np.empty((0, 1), INJECTION), np.empty(0, np.uint32), repeats=False)
 
 
 class Tracked(NamedTuple):
@@ -87,14 +98,13 @@ def request(
     job: Job,
     start: Start,
     budget: int,
-    faults: Faults = _NO_FAULTS,
+    aimed: Aimed = _NO_FAULTS,
     watched: bytes = b"",
     followed: Sequence[range] = (),
-    trace: NDArray[np.uint32] = _NO_TRACE,
     tracked: Tracked = _NOT_TRACKED,
 ) -> bytes:
     chip, arch = job.chip, architecture_of(job.chip.core)
-    header = arch.return_address(job), budget, faults.shape[1], len(chip.ram)
+    header = arch.return_address(job), budget, aimed.faults.shape[1], len(chip.ram)
     seeds = (divmod(seed, 2**32)[::-1] for seed in (start.rng_stream, start.noise))
     parts = (
         _words(
@@ -103,7 +113,7 @@ def request(
                 [chip.aes_accelerator],
                 job.result,
                 *seeds,
-                [arch.profile.cpuid, chip.priority_bits],
+                [arch.profile.cpuid, chip.priority_bits, aimed.repeats],
             ]
         ),
         _sized(_profile(arch, chip)),
@@ -125,11 +135,10 @@ def request(
         _words(output.span for output in job.outputs),
         _words([start.registers]),
         _sized(start.ram),
-        _sized(faults.tobytes()),
+        _sized(aimed.faults.tobytes()),
         _sized(watched),
         _words((times.start, len(times)) for times in followed),
-        trace.nbytes.to_bytes(4, "little"),
-        trace.data,
+        _sized(aimed.steps.tobytes()),
         _sized(tracked.flows),
         _sized(tracked.shadow),
         _words(job.variables if tracked.shadow else ()),
@@ -186,65 +195,95 @@ class ReferenceEngine:
         outputs, landings = (np.uint8, (self.output_size,)), (LANDING, (faults.shape[1] - 1,))
         return np.dtype([("run", RUN), ("outputs", outputs), ("landings", landings)])
 
+    def answering(self, start: Start, budget: int) -> AbstractContextManager[IO[bytes]]:
+        """Make the golden run, whose answer is long enough to be read in parts."""
+        return running(self._helper, request(self._job, start, budget))
+
     def ask(
         self,
         start: Start,
         budget: int,
-        faults: Faults,
+        aimed: Aimed = _NO_FAULTS,
         watched: bytes = b"",
         followed: Sequence[range] = (),
-        trace: NDArray[np.uint32] = _NO_TRACE,
         tracked: Tracked = _NOT_TRACKED,
     ) -> bytes:
         """Run the helper on one request and return its answer. Raise `EngineError` if it fails."""
-        question = request(self._job, start, budget, faults, watched, followed, trace, tracked)
-        result = subprocess.run([self._helper], input=question, capture_output=True)
-        if result.returncode:
-            done = len(result.stdout) // self.row(faults).itemsize
-            culprit = f" at the fault {faults[done].tolist()}" if done < len(faults) else ""
-            raise EngineError(
-                f"the reference engine ended with status {result.returncode}{culprit}."
-                f" {result.stderr.decode(errors='replace')}"
-            )
-        return result.stdout
+        question = request(self._job, start, budget, aimed, watched, followed, tracked)
+        faults, answer = aimed.faults, b""
+
+        def culprit() -> str:
+            done = len(answer) // self.row(faults).itemsize
+            return f" at the fault {faults[done].tolist()}" if done < len(faults) else ""
+
+        with running(self._helper, question, culprit) as stream:
+            answer = stream.read()
+        return answer
 
 
 class _HelperCall:
     def __init__(self, engine: ReferenceEngine, start: Start, budget: int) -> None:
         self._engine, self._start = engine, start
-        answer = engine.ask(start, budget, _NO_FAULTS)
-        ram_at = RUN.itemsize + engine.output_size
-        system_at = ram_at + len(start.ram)
-        count = int.from_bytes(answer[system_at : system_at + 4], "little")
-        system = tuple(np.frombuffer(answer, np.uint32, count, system_at + 4).tolist())
-        trace_at = system_at + 4 * (1 + count)
-        run = np.frombuffer(answer, RUN, 1)[0]
-        self.golden = GoldenRun(
-            run, answer[RUN.itemsize : ram_at], answer[ram_at:system_at], system
-        )
-        self._trace = np.frombuffer(answer, np.uint32, offset=trace_at).copy()
+        with engine.answering(start, budget) as answer:
+            run = np.frombuffer(_read(answer, RUN.itemsize), RUN)[0]
+            outputs, ram = _read(answer, engine.output_size), _read(answer, len(start.ram))
+            system = _read_words(answer, _read_words(answer, 1).item())
+            length: int = _read_words(answer, 1).item()
+            parts = (_read_words(answer, part.stop - part.start) for part in chunks(length))
+            self._trace = Trace.joined(parts, length)
+        self.golden = GoldenRun(run, outputs, ram, tuple(system.tolist()))
 
     def trace(self) -> NDArray[np.uint32]:
-        return self._trace
+        return self._trace.expanded()
 
     def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
         engine = self._engine
         each = len(self._trace) + _STEPS_PER_RESTORE
         least, most = (max(2, steps // each) for steps in _STEPS_PER_PROCESS)
         size = min(max(least, -(-len(faults) // engine.processes)), most)
-        firsts = range(0, len(faults), size)
-        answers: list[bytes] = []
-        # A helper learns the golden run's faults and I/O reads only by repeating that run.
-        is_enough = budget >= self.golden.run["steps"] and not self.golden.run["fault"]
-        trace = self._trace if is_enough and not engine.has_undescribed_io else _NO_TRACE
-        ask = partial(engine.ask, self._start, budget, trace=trace)
+        parts = [slice(first, first + size) for first in range(0, len(faults), size)]
+        aimed, answers = self.aim(faults, budget), list[bytes]()
         pool = ThreadPoolExecutor(engine.processes)
         try:
-            batches = [faults[first : first + size] for first in firsts]
-            for future in [pool.submit(ask, batch) for batch in batches]:
+            batches = (Aimed(faults[part], aimed.steps[part], aimed.repeats) for part in parts)
+            for future in [pool.submit(engine.ask, self._start, budget, each) for each in batches]:
                 answers.append(future.result())
                 report(min(len(answers) * size, len(faults)))
         finally:
             pool.shutdown(cancel_futures=True)
         rows = np.frombuffer(bytearray().join(answers), engine.row(faults))
-        return Swept(*(rows[part].copy() for part in ("run", "outputs", "landings")))
+        landings = self.with_earlier_visits(rows["landings"], aimed)
+        return Swept(rows["run"].copy(), rows["outputs"].copy(), landings)
+
+    def aim(self, faults: Faults, budget: int) -> Aimed:
+        """Find the step of the golden run at which each fault begins."""
+        firsts, steps = faults[:, 0], np.full(len(faults), _NOT_REACHED, np.uint32)
+        for address in np.unique(firsts["address"]).tolist():
+            visits, found = firsts["visit"], self._trace.steps_at(address)
+            rows = (firsts["address"] == address) & (visits > 0) & (visits <= len(found))
+            steps[rows] = found[visits[rows] - 1]
+        if is_cut_short := bool(budget < self.golden.run["steps"]):
+            steps[steps >= budget] = _NOT_REACHED
+        # A helper learns the golden run's faults and I/O reads only by repeating that run.
+        must_learn = bool(self.golden.run["fault"]) or self._engine.has_undescribed_io
+        return Aimed(faults, steps, is_cut_short or must_learn)
+
+    def with_earlier_visits(self, landings: NDArray[np.void], aimed: Aimed) -> NDArray[np.void]:
+        """Add the visits before a fault's first injection, which a helper does not count."""
+        landings, landed = landings.copy(), landings["visit"] > 0
+        steps = np.broadcast_to(aimed.steps[:, None], landings.shape)
+        for address in np.unique(landings["address"][landed]).tolist():
+            here = landed & (landings["address"] == address)
+            earlier = np.searchsorted(self._trace.steps_at(address), steps[here])
+            landings["visit"][here] += earlier.astype(np.uint32)
+        return landings
+
+
+def _read(answer: IO[bytes], size: int) -> bytes:
+    if len(data := answer.read(size)) < size:
+        raise EOFError
+    return data
+
+
+def _read_words(answer: IO[bytes], count: int) -> NDArray[np.uint32]:
+    return np.frombuffer(_read(answer, 4 * count), np.uint32)

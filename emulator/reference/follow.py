@@ -42,10 +42,13 @@ def follow(
     engine: ReferenceEngine, start: Start, budget: int, fault: Faults, times: Sequence[range]
 ) -> Followed:
     """Run the one fault in `fault`. Record changes in `times`, which needs at least one range."""
-    answer = engine.ask(start, budget, fault, followed=times)
+    call = engine.call(start, budget)
+    aimed = call.aim(fault, budget)
+    answer = engine.ask(start, budget, aimed, followed=times)
     row = np.frombuffer(answer, engine.row(fault), 1)[0]
     path = np.frombuffer(answer, np.uint32, int(row["run"]["steps"]), row.nbytes)
     changes = np.frombuffer(answer[row.nbytes + path.nbytes :], CHANGE)
     is_exception = changes["in_register"] == _EXCEPTION
     outputs, exceptions = row["outputs"].tobytes(), changes[is_exception]
-    return Followed(row["run"], outputs, row["landings"], path, changes[~is_exception], exceptions)
+    landings = call.with_earlier_visits(row["landings"][None], aimed)[0]
+    return Followed(row["run"], outputs, landings, path, changes[~is_exception], exceptions)

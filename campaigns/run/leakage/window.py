@@ -71,7 +71,7 @@ def _locate_in_run(plan: Plan, place: str, table: Measured, watched: Watched) ->
                 f" {len(entries)}."
             )
         entry, copy = entries[window.call - 1]
-        location, (end,) = (int(trace[entry]), int(path.visits[entry])), _ends(path, copy, [entry])
+        location, (end,) = (int(trace[entry]), path.visit(entry)), _ends(path, copy, [entry])
     first, last = window.steps or (0, end)
     if not len(addresses := trace[entry:end][first : last + 1]):
         raise InputError(f"{place} begins at step {first:,}, but has only {end - entry:,} steps.")

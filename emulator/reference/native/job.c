@@ -48,6 +48,7 @@ void job_read(void) {
     job.noise = word[2] | (uint64_t)word[3] << 32;
     job.cpuid = word[4];
     job.priority_bits = word[5];
+    job.repeats_golden_run = word[6];
     READ(job.profile);
     job.register_size = profile_number("register_size");
     job.has_cycles = profile_number("has_cycles");
@@ -76,7 +77,7 @@ void job_read(void) {
     READ(job.injections);
     READ(job.watched);
     READ(job.followed);
-    READ(job.trace);
+    READ(job.steps);
     READ(job.flows);
     READ(job.shadow);
     READ(job.variables);

@@ -130,6 +130,7 @@ typedef struct {
     uint64_t rng_stream;
     uint64_t noise;        /* the seed for reads of undescribed registers; if it is 0, they read as 0 */
     uint32_t cpuid, priority_bits; /* of a Cortex-M */
+    bool repeats_golden_run;       /* before the faults, to learn its exceptions and its I/O reads */
     LIST(uint8_t) flash, ram;
     LIST(uint32_t) flash_starts, registers;
     LIST(Span) regions, outputs;
@@ -148,7 +149,7 @@ typedef struct {
     LIST(Injection) injections;
     LIST(Watched) watched; /* sorted by address */
     LIST(Span) followed;   /* ranges of step counts */
-    LIST(uint32_t) trace;  /* the golden run's addresses, if an earlier helper has recorded them */
+    LIST(uint32_t) steps;  /* for each fault, the golden run's step at its first injection, or UINT32_MAX */
     LIST(Flow) flows;      /* one for each of `watched`, if the secret is tracked */
     LIST(uint8_t) shadow;  /* as in contracts/leakage.py */
     LIST(Span) variables;

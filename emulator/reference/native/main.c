@@ -1,9 +1,11 @@
 /* The helper's entry point. It makes the golden run, then runs each fault from a snapshot.
  *
  * The answer on the standard output depends on the request:
- *  - With faults: a Run, the outputs and the Landing records, for each fault.
+ *  - With faults: a Run, the outputs and the Landing records, for each fault. The visits of a
+ *    Landing count from the first injection.
  *  - With no faults: the golden Run, its outputs, the final RAM, the number of words
- *    from peripherals_save and core_save_system, those words, and the address of each step.
+ *    from peripherals_save and core_save_system, those words, the length of the trace, and the
+ *    address of each step.
  *  - With `watched` instructions: only the leakage of each step (see watch.h).
  *  - With `followed` steps: the answer for the one fault, then its state changes (see follow.h). */
 #include <stdio.h>
@@ -17,10 +19,9 @@
 #include "peripherals.h"
 #include "watch.h"
 
-#define NOT_REACHED UINT64_MAX
+#define NOT_REACHED UINT32_MAX
 /* As in `emulator/crates/sweep/src/recording.rs`. */
 #define MOST_PANIC_STEPS 900000
-#define SEARCHES 4096
 
 static void load_start(void) {
     const uint8_t *byte = job.ram.items;
@@ -48,19 +49,6 @@ static void answer(End end, uint32_t accessed) {
     fwrite(&returned, 1, job.result.size, stdout);
 }
 
-/* Returns the step of the golden run at which an injection triggers, or NOT_REACHED. The search
- * resumes at the last visit that it found, because faults mostly arrive in order. */
-static uint64_t step_of(const Injection *injection) {
-    static struct Search { uint32_t address, visits, steps; } searches[SEARCHES];
-    struct Search *search = &searches[injection->address / 2 % SEARCHES];
-    if (search->address != injection->address || search->visits > injection->visit ||
-        search->steps == job.trace.count)
-        *search = (struct Search){.address = injection->address};
-    while (search->visits < injection->visit && search->steps < job.trace.count)
-        search->visits += job.trace.items[search->steps++] == injection->address;
-    return injection->visit && search->visits == injection->visit ? search->steps - 1 : NOT_REACHED;
-}
-
 /* Brings the core to the end of the golden run, which is the result of a fault that is never reached.
  * The snapshot of an earlier fault cannot serve, because it may lie beyond that end, in a panic loop. */
 static End finish_golden_run(const Snapshot *start) {
@@ -81,7 +69,7 @@ static void sweep(const Snapshot *start) {
     uint64_t latest_step = NOT_REACHED;
     for (size_t first = 0; first < job.injections.count; first += job.injections_per_fault) {
         const Injection *fault = &job.injections.items[first];
-        uint64_t step = step_of(fault);
+        uint64_t step = job.steps.items[first / job.injections_per_fault];
         memset(landings, 0, later * sizeof *landings);
         pending = step != NOT_REACHED;
         End end;
@@ -95,8 +83,6 @@ static void sweep(const Snapshot *start) {
             latest_step = step;
             end = run_with_fault(fault, landings);
         }
-        for (Landing *landing = landings; landing < landings + later && landing->visit; landing++)
-            for (uint64_t k = 0; k < step; k++) landing->visit += job.trace.items[k] == landing->address;
         answer(end, 0);
         fwrite(landings, sizeof *landings, later, stdout);
         fflush(stdout); /* If the library crashes, the number of answers identifies the fault. */
@@ -104,8 +90,9 @@ static void sweep(const Snapshot *start) {
 }
 
 /* Traces the steps after the end of the golden run, until they stop or have gone twice around an
- * endless loop. Returns the end of the last stretch. */
-static End follow_panic(uint32_t *trace) {
+ * endless loop. Returns the end of the last stretch, or RUNNING if the golden run has no panic. */
+static End follow_panic(End golden, uint32_t *trace) {
+    if (golden != END_REACHED && golden != END_LOOP) return RUNNING;
     static const uint64_t lengths[] = {64, 4096, 65536, MOST_PANIC_STEPS};
     uint64_t golden_steps = run.steps;
     pending = true;
@@ -117,24 +104,29 @@ static End follow_panic(uint32_t *trace) {
     return core_run(run.steps + 2 * MAX_PERIOD, trace);
 }
 
-static void run_golden(void) {
-    uint32_t *trace = job.trace.items = allocate(sizeof *trace * (job.budget + MOST_PANIC_STEPS + 2 * MAX_PERIOD + 1ull));
+static End run_golden(uint32_t *trace) {
     records_golden_io = true;
     End end = core_run(job.budget, trace);
     records_golden_io = false;
-    if (!job.injections.count) {
-        uint32_t system[1 + MOST_PERIPHERAL_WORDS + SYSTEM_REGISTERS];
-        system[0] = peripherals_save(system + 1);
-        system[0] += core_save_system(system + 1 + system[0]);
-        bool is_in_handler = run.fault && !run.recovered;
-        answer(end, is_in_handler ? run.fault_accessed : end == END_READ || end == END_WRITE ? core_accessed() : 0);
-        EACH(region, job.regions) write_bytes(region);
-        fwrite(system, sizeof *system, 1 + system[0], stdout);
-    }
-    End panic = end == END_REACHED || end == END_LOOP ? follow_panic(trace) : RUNNING;
-    job.trace.count = run.steps;
+    return end;
+}
+
+static void answer_golden_run(void) {
+    uint32_t *trace = allocate(sizeof *trace * (job.budget + MOST_PANIC_STEPS + 2 * MAX_PERIOD + 1ull));
+    End end = run_golden(trace);
+    uint32_t system[1 + MOST_PERIPHERAL_WORDS + SYSTEM_REGISTERS];
+    system[0] = peripherals_save(system + 1);
+    system[0] += core_save_system(system + 1 + system[0]);
+    bool is_in_handler = run.fault && !run.recovered;
+    answer(end, is_in_handler ? run.fault_accessed : end == END_READ || end == END_WRITE ? core_accessed() : 0);
+    EACH(region, job.regions) write_bytes(region);
+    fwrite(system, sizeof *system, 1 + system[0], stdout);
+    End panic = follow_panic(end, trace);
+    uint32_t length = run.steps;
     /* A trap that ends the panic is no step, but a fault can skip it. */
-    if (panic == END_UNDEFINED || panic == END_TRAP) trace[job.trace.count++] = run.address;
+    if (panic == END_UNDEFINED || panic == END_TRAP) trace[length++] = run.address;
+    fwrite(&length, sizeof length, 1, stdout);
+    fwrite(trace, sizeof *trace, length, stdout);
 }
 
 int main(void) {
@@ -147,10 +139,10 @@ int main(void) {
     }
     Snapshot *start = core_new_snapshot();
     core_save(start);
-    if (!job.trace.count) run_golden();
+    if (job.repeats_golden_run) follow_panic(run_golden(NULL), NULL);
     if (job.followed.count) follow_begin();
     if (job.injections.count) sweep(start);
-    else fwrite(job.trace.items, sizeof *job.trace.items, job.trace.count, stdout);
+    else answer_golden_run();
     if (following) follow_end();
     require(fflush(stdout) == 0, "writing the answer");
     return 0;

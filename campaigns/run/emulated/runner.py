@@ -1,0 +1,74 @@
+"""Runs the faults of a judge or an attack on an engine, and hands samples to the cross-check."""
+
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....contracts.faults import Faults
+from ....contracts.job import Stimulus
+from ....contracts.observations import Observations, Shortcut
+from ....emulator.executor import Emulator
+from ...plan.plan import Plan
+from ..judging.gaps import Gaps
+from .sample import Sample, draw_samples
+
+_CHECK_EVERY = 32
+"""One in this many batches from an oracle or attack is cross-checked. Each costs a golden run."""
+
+
+class EngineRunner:
+    def __init__(
+        self, plan: Plan, executor: Emulator, check: Callable[[Sample], None] | None
+    ) -> None:
+        """`check` must see that the reference engine repeats a sample before results are stored."""
+        self.executor, self.stimuli, self.gaps = executor, plan.stimuli, Gaps(plan)
+        self._check, self._seed = check, plan.seed
+        self._counts, self._further = Counter[str](), 0
+        self._is_cancelled = False
+
+    def cancel(self) -> None:
+        """Make the further runs of another thread raise `CancelledError` from now on."""
+        self._is_cancelled = True
+
+    def verify(self, faults: Faults, found: Observations, exploitable: NDArray[np.bool_]) -> None:
+        if self._check:
+            self._sample(faults, self.stimuli, found, exploitable)
+            fell_back = np.nonzero(found.runs["shortcut"] == Shortcut.FALLBACK)[0]
+            self._counts["fallbacks"] += len(np.unique(fell_back))
+
+    def run_further(self, faults: Faults | None, stimulus: Stimulus) -> Observations:
+        self._heed_cancellation()
+        if faults is None:
+            found = self.executor.golden([stimulus])
+        else:
+            found = self.executor.run(faults, [stimulus], self._heed_cancellation)
+        self._counts.update(self.gaps.count(found.runs))
+        if faults is not None and len(faults):
+            if self._further % _CHECK_EVERY == 0:
+                self._sample(faults, (stimulus,), found, np.zeros(found.runs.shape, np.bool_))
+            self._further += 1
+        return found
+
+    def take_counts(self) -> Counter[str]:
+        counts, self._counts, self._further = self._counts, Counter[str](), 0
+        return counts
+
+    def _heed_cancellation(self, _done: float = 0) -> None:
+        if self._is_cancelled:
+            raise CancelledError
+
+    def _sample(
+        self,
+        faults: Faults,
+        stimuli: tuple[Stimulus, ...],
+        found: Observations,
+        exploitable: NDArray[np.bool_],
+    ) -> None:
+        if self._check:
+            steps = int(self.executor.golden(stimuli).runs["steps"].max())
+            for sample in draw_samples(faults, stimuli, found, exploitable, steps, self._seed):
+                self._check(sample)
+                self._counts["cross_checked"] += int(sample.required.sum())
