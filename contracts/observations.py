@@ -43,6 +43,7 @@ class Shortcut(IntEnum):
     RESTARTED = 6
     FALLBACK = 7
     """The reference engine did the run, because the fast engine lacks one of its instructions."""
+    MASKED = 8
 
 
 class Outcome(IntEnum):

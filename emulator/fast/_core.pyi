@@ -48,7 +48,7 @@ class _Layout(TypedDict):
 class FastCore:
     """A chip with its firmware."""
 
-    def __init__(self, layout: _Layout, threads: int) -> None: ...
+    def __init__(self, layout: _Layout, threads: int, lanes: str) -> None: ...
 
 class FastCall:
     """One call with its golden run. `inputs` affects the speed of a sweep, and never its result.

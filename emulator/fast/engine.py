@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +21,14 @@ from . import _core  # pyright: ignore[reportMissingModuleSource]
 _NEEDS_FALLBACK = max(End) + 1
 """The `end` value of a run that the Rust core does not support."""
 
+Lanes = Literal["automatic", "compiled", "interpreted"]
+"""When the masked lanes are used. The last two, which are for tests, send every fault there."""
+
 
 class FastEngine:
-    def __init__(self, job: Job, threads: int, fallback: Engine) -> None:
+    def __init__(
+        self, job: Job, threads: int, fallback: Engine, lanes: Lanes = "automatic"
+    ) -> None:
         chip, self._fallback = job.chip, fallback
         self._core = _core.FastCore(
             {
@@ -56,6 +62,7 @@ class FastEngine:
                 "interrupts": job.interrupts,
             },
             threads,
+            lanes,
         )
 
     def call(self, start: Start, budget: int) -> RecordedCall:

@@ -18,11 +18,19 @@ FURTHER_PROGRAMS = [
 ]
 
 
+def assert_same(faults, found, expected, what):
+    wrong = np.flatnonzero(differing(found, expected))
+    assert not len(wrong), f"{len(wrong)} runs differ under {what}:\n" + "\n".join(
+        f"{faults[f].tolist()}: {found.runs[f, 0]}, not {expected.runs[f, 0]}" for f in wrong[:8]
+    )
+
+
 def compare(core, seed, count, steps=None):
     """Compare the engines on about `count` faults of each model, from one of the two starts."""
     image, job, stimuli = branchy_program(core, seed, steps)
     stimuli = [stimuli[(seed // 4 + seed + CORES.index(core)) % 2]]
     (fast, reference), rng = emulators(job), np.random.default_rng(seed)
+    in_lanes = {lanes: emulators(job, lanes)[0] for lanes in ("compiled", "interpreted")}
     golden, trace = reference.golden(stimuli), reference.trace(stimuli[0])
     assert golden.runs["end"][0, 0] == End.RETURN
     assert not differing(fast.golden(stimuli), golden).any()
@@ -36,12 +44,9 @@ def compare(core, seed, count, steps=None):
             faults = lists[model]
             rows, first = slice(first, first + len(faults)), first + len(faults)
             expected = Observations(every.runs[rows], every.outputs[rows], every.landings[rows])
-            found = fast.run(faults, stimuli)
-            wrong = np.flatnonzero(differing(found, expected))
-            assert not len(wrong), f"{len(wrong)} runs differ under {model} faults:\n" + "\n".join(
-                f"{faults[f].tolist()}: {found.runs[f, 0]}, not {expected.runs[f, 0]}"
-                for f in wrong[:8]
-            )
+            for lanes, emulator in {**in_lanes, "automatic": fast}.items():
+                found = emulator.run(faults, stimuli)
+                assert_same(faults, found, expected, f"{model} faults with {lanes} lanes")
             runs = expected.runs
             diverged.append(np.mean((runs["end"] == End.RETURN) & (runs["steps"] != len(trace))))
             fallbacks.append(fell_back(found).mean())

@@ -160,6 +160,10 @@ impl Isa for Arm {
         &self.registers
     }
 
+    fn stack_pointer(&self) -> Slot {
+        SP
+    }
+
     fn needs_alignment(&self) -> bool {
         !self.has.unaligned_access
     }

@@ -118,6 +118,10 @@ impl Isa for Avr {
         &self.registers
     }
 
+    fn stack_pointer(&self) -> Slot {
+        SP
+    }
+
     fn alias(&self, address: u32) -> Option<&[Field]> {
         match address.checked_sub(self.io(0)) {
             None => Some(&self.registers[address as usize]),

@@ -15,6 +15,7 @@ pub enum Shortcut {
     Merged = 4,
     Repeated = 5,
     Restarted = 6,
+    Masked = 8,
 }
 
 /// A finished run, without its outputs.

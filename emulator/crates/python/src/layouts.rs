@@ -57,7 +57,10 @@ pub fn shared_numbers() -> HashMap<&'static str, Numbers> {
         Reset Lockup Watchdog Protection Fallback);
     HashMap::from([
         ("End", ends),
-        ("Shortcut", numbers!(Shortcut: None NotInjected Rejoined Lane Merged Repeated Restarted)),
+        (
+            "Shortcut",
+            numbers!(Shortcut: None NotInjected Rejoined Lane Merged Repeated Restarted Masked),
+        ),
         ("Effect", numbers!(injection: NOTHING SKIP ZERO RANDOM ONES FLIP INVERT)),
         ("Space", numbers!(injection: REGISTER MEMORY FRAME RESULT STORED INSTRUCTION)),
         ("Touch", numbers!(steps: ADDRESSES OPERANDS)),

@@ -18,6 +18,7 @@ use faultlab_machine::peripheral::Peripheral;
 use faultlab_machine::peripheral::register_bank::RegisterBank;
 use faultlab_machine::program::{Program, Stop};
 use faultlab_machine::stub::spanning;
+use faultlab_masked::{Mode, Pool};
 use faultlab_sweep::recording::{Golden, Recording, Start};
 use faultlab_sweep::single;
 use faultlab_sweep::sweep::{Analysis, Progress, Results, Sweep};
@@ -78,6 +79,7 @@ struct Layout {
 pub struct Core {
     pub program: Program,
     pub threads: ThreadPool,
+    engines: Pool,
     outputs: Spans,
     result: Vec<(Slot, u32)>,
     pub variables: Spans,
@@ -95,8 +97,17 @@ fn isa_of(
 #[pymethods]
 impl Core {
     #[new]
-    fn new(layout: Layout, threads: usize) -> PyResult<Self> {
-        Self::with_peripherals(layout, threads, Vec::new())
+    fn new(layout: Layout, threads: usize, lanes: &str) -> PyResult<Self> {
+        let mode = match lanes {
+            "automatic" => Mode::Automatic,
+            "compiled" => Mode::AlwaysCompiled,
+            "interpreted" => Mode::AlwaysInterpreted,
+            _ => return Err(PyValueError::new_err(format!("the lanes have no mode {lanes}"))),
+        };
+        Ok(Self {
+            engines: Pool::new(mode),
+            ..Self::with_peripherals(layout, threads, Vec::new())?
+        })
     }
 }
 
@@ -144,6 +155,7 @@ impl Core {
             program: Program::new(isa, map, stops, bytemuck::pod_collect_to_vec(&layout.stubs))
                 .with_system(system, triggers),
             threads: threads.map_err(|error| PyRuntimeError::new_err(error.to_string()))?,
+            engines: Pool::default(),
             outputs,
             result,
             variables,
@@ -268,7 +280,7 @@ impl Call {
         let arrays = |parts: [&[u8]; 3]| Ok(parts.map(|part| PyByteArray::new(py, part)));
         let injections: Vec<Injection> = bytemuck::pod_collect_to_vec(injections);
         let faults: Vec<&[Injection]> = injections.chunks_exact(injections_per_fault).collect();
-        let Core { program, threads, .. } = self.core.get();
+        let Core { program, threads, engines, .. } = self.core.get();
         if let ([injection], None) = (&injections[..], self.recording.get()) {
             let run_single = || single::run(program, &self.start, &self.golden, *injection, budget);
             if let Some((run, outputs)) = py.detach(run_single) {
@@ -283,7 +295,8 @@ impl Call {
                 })
             };
             let analysis = (faults.len() >= WORTH_AN_ANALYSIS).then(analyse);
-            let sweep = Sweep { program, start, golden, recording, analysis, budget, progress };
+            let sweep =
+                Sweep { program, start, golden, recording, analysis, budget, engines, progress };
             threads.install(|| sweep.run(&faults))
         })?;
         let Results { runs, outputs, landings } = &results;

@@ -78,6 +78,10 @@ impl Isa for RiscV {
         &self.registers
     }
 
+    fn stack_pointer(&self) -> Slot {
+        2
+    }
+
     fn can_overwrite_code(&self) -> bool {
         self.has.flash_is_ram
     }

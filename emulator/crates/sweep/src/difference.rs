@@ -8,7 +8,7 @@ use crate::liveness::Segment;
 
 /// The values in which a rejoined run differs from the golden run. Only live locations are listed,
 /// in ascending order, so runs with the same future have equal differences.
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Difference {
     pub checkpoint: usize,
     pub slots: Vec<(Slot, u32)>,
@@ -19,6 +19,10 @@ pub struct Difference {
 impl Difference {
     pub fn at(checkpoint: usize) -> Self {
         Self { checkpoint, ..Self::default() }
+    }
+
+    pub fn reaches_guess(&self, _: &crate::liveness::Liveness) -> bool {
+        !self.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,17 +5,22 @@ use faultlab_machine::injection::{Injection, Landing, inject};
 use faultlab_machine::machine::Machine;
 use faultlab_machine::run::{Run, Shortcut};
 use faultlab_machine::undescribed::BusState;
+use faultlab_masked::Mode;
 use faultlab_uop::{End, defect};
 
 use crate::difference::Difference;
+use crate::diverged::FEWEST_STEPS;
 use crate::hang::Period;
 use crate::sweep::Sweep;
+use crate::task::Task;
 
 /// A run that goes on for this many checkpoint intervals after its injection is checked for a hang.
 const SUSPECTED_HANG: u64 = 4;
 /// The least number of consecutive steps in which the run is checked. A hang is cut short only if
 /// its period fits such a window.
 const MIN_WINDOW: u64 = 256;
+/// About how many steps a run takes in the masked lanes in the time of one step that is searched.
+const LANE_ADVANTAGE: u64 = 24;
 
 pub enum ScalarEnd {
     /// The run has ended, with these outputs.
@@ -26,15 +31,39 @@ pub enum ScalarEnd {
     Diverged,
 }
 
-pub struct Scalar<'a> {
-    pub sweep: &'a Sweep<'a>,
-    /// The step of the first checkpoint after the injection, or 0 if there is none.
-    pub next_checkpoint: u64,
-    /// A run that still differs in data may rejoin only at this checkpoint or a later one.
-    pub first_lane_checkpoint: usize,
+/// With which differences a run may rejoin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rejoin {
+    Any,
+    /// Those that reach no guessed branch or address, so that they cannot leave the lanes again.
+    Quiet,
+    Empty,
 }
 
-impl Scalar<'_> {
+pub struct Scalar<'a> {
+    sweep: &'a Sweep<'a>,
+    /// The step of the first checkpoint after the injection, or 0 if there is none.
+    next_checkpoint: u64,
+    /// With `Any`, this is the fault's first run, which may end as [`ScalarEnd::Diverged`].
+    rejoin: Rejoin,
+}
+
+impl<'a> Scalar<'a> {
+    /// Prepares the first run of a task.
+    pub fn first(sweep: &'a Sweep<'a>, task: Task) -> Self {
+        let next_checkpoint = sweep.recording.checkpoints.step_after(task.step).unwrap_or(0);
+        Self { sweep, next_checkpoint, rejoin: Rejoin::Any }
+    }
+
+    /// Prepares the run of a task that has left the golden path.
+    pub fn after_diverging(sweep: &'a Sweep<'a>, task: Task) -> Self {
+        let has_left_again = task.departure.is_some_and(|departure| departure.count > 1);
+        Self {
+            rejoin: if has_left_again { Rejoin::Empty } else { Rejoin::Quiet },
+            ..Self::first(sweep, task)
+        }
+    }
+
     /// Runs the fault on `machine`, which first copies `cursor`, the golden run at the first
     /// injection.
     pub fn run<'m>(
@@ -47,13 +76,38 @@ impl Scalar<'_> {
         let mut attempt = |trim| {
             machine.sync_with(cursor);
             landings.clear();
-            let ending = inject(machine, fault, self.sweep.budget, landings)
-                .and_then(|()| self.search(machine, &fault[0], trim))
-                .unwrap_or_else(|end| self.ended(machine, &fault[0], end, Shortcut::None));
+            let injected = inject(machine, fault, self.sweep.budget, landings);
+            let ending = self.finish(machine, &fault[0], injected, trim);
             (!(trim && machine.loaded_flags)).then_some(ending)
         };
         let ending = attempt(self.sweep.golden.trim).or_else(|| attempt(false));
         ending.expect("a run without trimmed blocks is always valid")
+    }
+
+    /// Runs on after all injections, unless `state` says that the run has ended. With `trim`, the
+    /// result is not valid if the machine then has `loaded_flags`.
+    pub fn finish(
+        &self,
+        machine: &mut Machine,
+        first: &Injection,
+        state: Result<(), End>,
+        trim: bool,
+    ) -> ScalarEnd {
+        state
+            .and_then(|()| self.search(machine, first, trim))
+            .unwrap_or_else(|end| self.ended(machine, first, end, Shortcut::None))
+    }
+
+    /// Runs on past the next checkpoints, and returns the result if the run rejoins at one of them.
+    pub fn rejoin_soon(&self, machine: &mut Machine, trim: bool) -> Option<ScalarEnd> {
+        let until = machine.steps + 3 * self.sweep.recording.spacing;
+        while machine.steps < until && !(trim && machine.loaded_flags) {
+            if let Some(ending) = self.try_to_rejoin(machine) {
+                return Some(ending);
+            }
+            machine.advance(self.sweep.budget, trim).ok()?;
+        }
+        None
     }
 
     fn ended(
@@ -79,6 +133,9 @@ impl Scalar<'_> {
         trim: bool,
     ) -> Result<ScalarEnd, End> {
         let Sweep { budget, recording, .. } = *self.sweep;
+        if self.rejoin == Rejoin::Any && self.sweep.engines.mode != Mode::Automatic {
+            return Ok(ScalarEnd::Diverged);
+        }
         let injected_at = machine.steps;
         // Most faults do not change the path, so the first check is at the next checkpoint.
         machine.advance_to(self.next_checkpoint, budget, trim)?;
@@ -99,10 +156,23 @@ impl Scalar<'_> {
                     return Ok(self.ended(machine, first, end, Shortcut::Repeated));
                 }
             }
+            if period.is_some() && self.is_better_in_lanes(injected_at, machine.steps, trim) {
+                return Ok(ScalarEnd::Diverged);
+            }
             machine.advance_to(2 * machine.steps - injected_at, budget, trim)?;
             let long = machine.steps - injected_at > SUSPECTED_HANG * recording.spacing;
             period = long.then(|| Period::starting_at(machine));
         }
+    }
+
+    /// Returns whether a run has searched for as long as the masked lanes would take to finish it.
+    fn is_better_in_lanes(&self, injected_at: u64, now: u64, trim: bool) -> bool {
+        let Sweep { golden, analysis, .. } = self.sweep;
+        let remaining = golden.run.steps.saturating_sub(now);
+        (self.rejoin, trim) == (Rejoin::Any, golden.trim)
+            && analysis.is_some()
+            && remaining >= FEWEST_STEPS.max(now - injected_at)
+            && (now - injected_at) * LANE_ADVANTAGE >= remaining
     }
 
     #[inline]
@@ -127,7 +197,11 @@ impl Scalar<'_> {
             }
             let segment = &analysis.liveness.segments[index];
             let difference = Difference::of(machine, checkpoints, segment, index)?;
-            let allowed = difference.is_empty() || index >= self.first_lane_checkpoint;
+            let allowed = match self.rejoin {
+                Rejoin::Any => true,
+                Rejoin::Quiet => !difference.reaches_guess(&analysis.liveness),
+                Rejoin::Empty => difference.is_empty(),
+            };
             let BusState { undescribed, .. } = machine.bus;
             let mut run =
                 Run { steps, cycles, alarmed: machine.alarmed.into(), undescribed, ..golden.run };

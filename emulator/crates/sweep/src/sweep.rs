@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use faultlab_machine::injection::{Injection, Landing};
 use faultlab_machine::program::Program;
 use faultlab_machine::run::{Run, Shortcut};
+use faultlab_masked::Pool;
 use faultlab_uop::defect;
 
 use crate::cursor::{Cursor, map_tasks};
@@ -45,6 +46,7 @@ pub struct Sweep<'a> {
     /// Without an analysis, no fault rejoins.
     pub analysis: Option<&'a Analysis>,
     pub budget: u64,
+    pub engines: &'a Pool,
     pub progress: &'a Progress,
 }
 
@@ -58,8 +60,9 @@ pub struct Results {
 
 impl Results {
     fn set(&mut self, task: Task, run: Run, outputs: &[u8]) {
+        let has_restarted = task.departure.is_some() && run.shortcut != Shortcut::Masked as u16;
         self.runs[task.fault] =
-            if task.departure.is_some() { run.with_shortcut(Shortcut::Restarted) } else { run };
+            if has_restarted { run.with_shortcut(Shortcut::Restarted) } else { run };
         self.outputs[task.fault * outputs.len()..][..outputs.len()].copy_from_slice(outputs);
     }
 }
@@ -122,8 +125,7 @@ impl Sweep<'_> {
         task: Task,
         cursor: &mut Cursor,
     ) -> (Task, ScalarEnd, Vec<Landing>) {
-        let next_checkpoint = self.recording.checkpoints.step_after(task.step).unwrap_or(0);
-        let scalar = Scalar { sweep: self, next_checkpoint, first_lane_checkpoint: 0 };
+        let scalar = Scalar::first(self, task);
         let (fault, mut landings) = (faults[task.fault], Vec::new());
         let end = scalar.run(&mut cursor.faulted, &mut cursor.golden, fault, &mut landings);
         self.progress.started.fetch_add(1, Ordering::Relaxed);

@@ -75,7 +75,16 @@ impl Case {
         let Self { program, start, golden, recording } = self;
         let analysis = Some(&Analysis::new(program, start, golden, recording));
         let progress = &Progress::default();
-        let sweep = Sweep { program, start, golden, recording, analysis, budget: BUDGET, progress };
+        let sweep = Sweep {
+            program,
+            start,
+            golden,
+            recording,
+            analysis,
+            budget: BUDGET,
+            engines: &Default::default(),
+            progress,
+        };
         sweep.run(&injections.chunks(1).collect::<Vec<_>>())
     }
 

@@ -2,7 +2,7 @@
 
 use crate::end::End;
 use crate::op::{CAUSES, Op, Uop};
-use crate::slots::Slot;
+use crate::slots::{Slot, ZERO};
 
 pub struct Instruction {
     pub uops: Vec<Uop>,
@@ -94,6 +94,11 @@ pub trait Isa: Send + Sync {
 
     /// Returns the fields of each register, in the order of the core profile. The PC has no fields.
     fn registers(&self) -> &[Vec<Field>];
+
+    /// Returns the slot of the stack pointer, which is `ZERO` on a core that has no stack.
+    fn stack_pointer(&self) -> Slot {
+        ZERO
+    }
 
     /// Returns the fields of the register that is mapped at a data address, as on AVR.
     fn alias(&self, _address: u32) -> Option<&[Field]> {

@@ -24,7 +24,7 @@ pub trait Kernel {
 
 macro_rules! operations {
     (|$x:ident, $y:ident| $($(#[$doc:meta])* $name:ident => $value:expr,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Op { $($(#[$doc])* $name,)* }
 
         impl Op {

@@ -1,32 +1,61 @@
-//! Runs the faults that have left the golden path.
+//! Runs the faults that have left the golden path, in masked lanes where that is quicker.
+//!
+//! Values that were dead on the golden path may matter off it, so each fault restarts from its
+//! injection.
+
+mod cohort;
+mod goals;
+mod merging;
 
 use faultlab_machine::injection::{Injection, Landing};
+use faultlab_masked::Mode;
+use rayon::prelude::*;
 
 use crate::cursor::map_tasks;
 use crate::scalar::{Scalar, ScalarEnd};
 use crate::sweep::Sweep;
 use crate::task::Task;
+use cohort::Cohort;
 
-/// Runs each task until it ends or rejoins, and returns the results in any order. The tasks are
-/// sorted by step. The visits of the landings count from the task's step.
-///
-/// Values that were dead on the golden path may matter off it, so each fault restarts from its
-/// injection.
-pub fn run(
-    sweep: &Sweep,
-    faults: &[&[Injection]],
-    tasks: &[Task],
-) -> Vec<(Task, ScalarEnd, Vec<Landing>)> {
-    map_tasks(sweep, tasks, |task, cursor| {
-        // A task may join the lanes once more, after the checkpoint at which it left.
-        let first_lane_checkpoint = match task.departure {
-            Some(departure) if departure.count == 1 => departure.checkpoint + 1,
-            _ => usize::MAX,
+/// The lanes are worthwhile for at least this many faults with at least this many steps to go.
+const FEWEST_FAULTS: usize = 16;
+pub const FEWEST_STEPS: u64 = 3000;
+/// The faults are divided into about this many cohorts, so that all threads have work.
+const COHORTS: usize = 12;
+/// Larger cohorts merge and fill their lanes better, but hold more memory.
+const SMALLEST_COHORT: usize = 512;
+const LARGEST_COHORT: usize = 4096;
+
+/// A task with its result. The visits of the landings count from the task's step.
+pub type Finished = (Task, ScalarEnd, Vec<Landing>);
+
+/// Runs each task until it ends or rejoins, and returns the results in any order. The tasks must be
+/// sorted by step.
+pub fn run(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task]) -> Vec<Finished> {
+    let early =
+        match tasks.partition_point(|task| task.step + FEWEST_STEPS <= sweep.golden.run.steps) {
+            _ if sweep.engines.mode != Mode::Automatic => tasks.len(),
+            ..FEWEST_FAULTS => 0,
+            early => early,
         };
-        let next_checkpoint = sweep.recording.checkpoints.step_after(task.step).unwrap_or(0);
-        let scalar = Scalar { sweep, next_checkpoint, first_lane_checkpoint };
+    let (in_lanes, late) = tasks.split_at(early);
+    let size = (early / COHORTS).clamp(SMALLEST_COHORT, LARGEST_COHORT);
+    let size = early.div_ceil(early.div_ceil(size).max(1)).max(1);
+    let cohorts = in_lanes.par_chunks(size).with_max_len(1);
+    let results: Vec<_> = cohorts.map(|tasks| Cohort::run(sweep, faults, tasks)).collect();
+    let (mut finished, mut scalar) = (Vec::with_capacity(tasks.len()), Vec::new());
+    for (task, end, landings) in results.into_iter().flatten() {
+        match end {
+            ScalarEnd::Diverged => scalar.push(task),
+            _ => finished.push((task, end, landings)),
+        }
+    }
+    scalar.extend(late);
+    finished.extend(map_tasks(sweep, &scalar, |task, cursor| {
         let (fault, mut landings) = (faults[task.fault], Vec::new());
+        let scalar = Scalar::after_diverging(sweep, task);
         let end = scalar.run(&mut cursor.faulted, &mut cursor.golden, fault, &mut landings);
         (task, end, landings)
-    })
+    }));
+    finished
 }

@@ -1,0 +1,67 @@
+//! All traces of a program.
+
+use std::array::from_fn;
+
+use faultlab_machine::program::Program;
+use faultlab_uop::{Position, STATE_SLOTS};
+use rustc_hash::FxHashMap;
+
+use crate::head::Head;
+use crate::knowledge::Knowledge;
+use crate::rows::Row;
+use crate::storage::Storage;
+
+/// The most steps in all traces. Each trace counts for some more, because of its page of code.
+const MOST_STEPS: u64 = 4_000_000;
+pub const STEPS_PER_TRACE: u32 = 100;
+
+pub struct Cache {
+    pub knowledge: Knowledge,
+    pub heads: Vec<Head>,
+    indices: FxHashMap<Position, usize>,
+    /// The steps that have been traced since they were last counted, and those counted then.
+    pub steps: u64,
+}
+
+impl Cache {
+    pub fn new(knowledge: Knowledge) -> Self {
+        Self { knowledge, heads: Vec::new(), indices: FxHashMap::default(), steps: 0 }
+    }
+
+    pub fn has_traces_at(&self, at: Position) -> bool {
+        self.indices.get(&at).is_some_and(|&index| !self.heads[index].traces.is_empty())
+    }
+
+    /// Returns the index of the head at a position, where `lane` has arrived.
+    #[inline]
+    pub fn head(
+        &mut self,
+        program: &Program,
+        at: Position,
+        storage: &Storage,
+        lane: usize,
+    ) -> usize {
+        *self.indices.entry(at).or_insert_with(|| {
+            let slot = |slot| if slot < STATE_SLOTS { storage.get(slot as Row, lane) } else { 0 };
+            let flow = &mut self.knowledge.flow;
+            let frame_size = flow.frame_size(program, at, from_fn(slot));
+            self.heads.push(Head::new(at, frame_size, flow.place(program, at).depth));
+            self.heads.len() - 1
+        })
+    }
+
+    /// Drops the traces that run past a new cut, or all traces if they take too much memory.
+    pub fn tidy(&mut self) {
+        for pc in self.knowledge.new_cuts.drain(..) {
+            self.heads.iter_mut().filter(|head| head.passed.contains(&pc)).for_each(Head::clear);
+        }
+        if self.steps > MOST_STEPS {
+            let traces = self.heads.iter().flat_map(|head| &head.traces);
+            self.steps = traces.map(|trace| u64::from(trace.steps + STEPS_PER_TRACE)).sum();
+            if self.steps > MOST_STEPS * 3 / 4 {
+                self.heads.iter_mut().for_each(Head::clear);
+                self.steps = 0;
+            }
+        }
+    }
+}

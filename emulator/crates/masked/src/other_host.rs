@@ -1,0 +1,18 @@
+//! The stand-in for the compiler on other hosts, which interpret every trace.
+
+use crate::lane_set::LaneSet;
+use crate::node::Node;
+use crate::rows::Rows;
+use crate::trace::Outcome;
+
+pub enum Code {}
+
+impl Code {
+    pub fn new(_nodes: &[Node]) -> Option<Self> {
+        None
+    }
+
+    pub fn run(&self, _rows: &mut Rows, _flash: &[u8], _lanes: LaneSet) -> Outcome {
+        match *self {}
+    }
+}

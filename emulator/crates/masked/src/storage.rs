@@ -1,0 +1,82 @@
+//! The rows of a batch, with a RAM that is filled line by line when it is first needed.
+
+use faultlab_machine::memory::value_of;
+use faultlab_uop::Line;
+use faultlab_vector::CHUNK;
+
+use crate::lane_set::LaneSet;
+use crate::rows::{FIRST_RAM_ROW, Row, Rows, line_of};
+
+/// The number of distinct values among which the most common one is sought.
+const VALUES_TRIED: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    /// Every lane has the base's contents, and the rows hold nothing.
+    Absent,
+    /// The rows hold the base's contents.
+    Filled,
+    Written,
+}
+
+pub struct Storage<'a> {
+    pub rows: &'a mut Rows,
+    base: &'a [Line],
+    chunks: usize,
+    presence: Vec<Presence>,
+    /// The lines in which some lane may differ from the base.
+    pub written: Vec<usize>,
+}
+
+impl<'a> Storage<'a> {
+    /// Gives each of the first `lanes` lanes the RAM `base`.
+    pub fn new(rows: &'a mut Rows, base: &'a [Line], lanes: usize) -> Self {
+        let (chunks, presence) = (lanes.div_ceil(CHUNK), vec![Presence::Absent; base.len()]);
+        Self { rows, base, chunks, presence, written: Vec::new() }
+    }
+
+    /// Makes the rows of a line valid, so that they can be read, or also written.
+    #[inline]
+    pub fn prepare(&mut self, line: usize, for_writing: bool) {
+        if self.presence[line] == Presence::Absent {
+            self.rows.fill_line(line, self.chunks, &self.base[line]);
+            self.presence[line] = Presence::Filled;
+        }
+        if for_writing && self.presence[line] != Presence::Written {
+            self.presence[line] = Presence::Written;
+            self.written.push(line);
+        }
+    }
+
+    /// Returns the value of a row, if it is RAM that no lane has written.
+    #[inline]
+    fn shared(&self, row: Row) -> Option<u32> {
+        let offset = 4 * row.wrapping_sub(FIRST_RAM_ROW) as usize;
+        let is_shared = self.presence[line_of(row)?] != Presence::Written;
+        is_shared.then(|| value_of(&self.base.as_flattened()[offset..offset + 4]))
+    }
+
+    #[inline]
+    pub fn get(&self, row: Row, lane: usize) -> u32 {
+        self.shared(row).unwrap_or_else(|| self.rows.get(row, lane))
+    }
+
+    /// Returns those of `lanes` in which the bits `mask` of a row are `value`.
+    pub fn matching(&self, lanes: LaneSet, row: Row, mask: u32, value: u32) -> LaneSet {
+        match self.shared(row) {
+            Some(shared) if shared & mask == value => lanes,
+            Some(_) => LaneSet::default(),
+            None => self.rows.matching(lanes, row, mask, value),
+        }
+    }
+
+    /// Returns whether `enough` of `lanes` are found to agree in the bits `mask` of a row.
+    pub fn agree(&self, mut lanes: LaneSet, row: Row, mask: u32, enough: usize) -> bool {
+        (0..VALUES_TRIED).any(|_| {
+            let Some(lane) = lanes.first() else { return false };
+            let equal = self.matching(lanes, row, mask, self.get(row, lane) & mask);
+            lanes = lanes - equal;
+            equal.len() >= enough
+        })
+    }
+}
