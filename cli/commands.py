@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -97,6 +97,7 @@ def run(
 
     Exit status: 0 every expectation met, 1 one not met, 2 bad input, 3 an internal error.
     """
+    from ..campaigns.run.group import execute_in_order
     from ..campaigns.run.options import Options
     from ..campaigns.run.schedule import schedule
     from ..report.terminal import console
@@ -115,12 +116,13 @@ def run(
     summaries: list[Summary] = []
     options = Options(target, engine, every, jobs, seed, traces, scheduler)
     with _interruptible(), chosen_backend(bench, bench_file, calibration, scheduler) as backend_for:
-        for prepared, folder in schedule(campaigns, out, options, firmware, backend_for):
-            with console.progress(prepared.file.name, prepared.work) as progress:
-                summary = prepared.execute(folder, progress)
-            print_reuse(prepared, folder)
-            print_summary(summary, folder)
-            summaries.append(summary)
+        runs = schedule(campaigns, out, options, firmware, backend_for)
+        finished = execute_in_order(runs, lambda each: console.progress(each.file.name, each.work))
+        with closing(finished):
+            for prepared, folder, summary in finished:
+                print_reuse(prepared, folder)
+                print_summary(summary, folder)
+                summaries.append(summary)
     if junit or sarif:
         from ..report.junit import write_junit
         from ..report.sarif import write_sarif

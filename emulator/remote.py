@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import NoReturn
 
@@ -14,16 +15,17 @@ from .engine import Report, Swept
 from .executor import Emulator
 from .fast.engine import FastEngine
 
-_JOBS_KEPT = 2
+JOBS_KEPT = 4
 _CACHE_LOCK = threading.Lock()
+_leaves_blanks = ContextVar("leaves_blanks", default=False)
 
 
-class _NeedsReferenceError(Exception):
-    pass
+class NeedsReferenceError(Exception):
+    """A run needs the reference engine, which a worker does not have."""
 
 
 class _NoReferenceEngine:
-    """Replaces the reference engine on a worker. The coordinator fills in the blank runs."""
+    """Replaces the reference engine on a worker."""
 
     def __init__(self, job: Job) -> None:
         self._size = job.output_size
@@ -32,12 +34,14 @@ class _NoReferenceEngine:
         return self
 
     def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
+        if not _leaves_blanks.get():
+            self._refuse()
         count, injections = faults.shape
         outputs = np.zeros((count, self._size), np.uint8)
         return Swept(np.zeros(count, RUN), outputs, np.zeros((count, injections - 1), LANDING))
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise _NeedsReferenceError
+        raise NeedsReferenceError
 
     trace = watch = power = _refuse
 
@@ -46,18 +50,26 @@ class _NoReferenceEngine:
         self._refuse()
 
 
-@lru_cache(_JOBS_KEPT)
+@lru_cache(JOBS_KEPT)
 def _emulator(job: Job, threads: int) -> Emulator:
     return Emulator(job, FastEngine(job, threads, _NoReferenceEngine(job)))
 
 
-def observe(
-    job: Job, stimuli: Sequence[Stimulus], faults: Faults, threads: int
-) -> Observations | None:
-    """Run the faults on the fast engine. Return None if the golden run needs the other engine."""
+def emulator_for(job: Job, threads: int) -> Emulator:
+    """Return a cached fast engine. Its runs may raise `NeedsReferenceError`."""
     with _CACHE_LOCK:
-        emulator = _emulator(job, threads)
+        return _emulator(job, threads)
+
+
+def observe(emulator: Emulator, stimuli: Sequence[Stimulus], faults: Faults) -> Observations | None:
+    """Run faults, and leave those that need the reference engine blank, marked as `FALLBACK`.
+
+    Return None if the golden run needs that engine.
+    """
+    token = _leaves_blanks.set(True)
     try:
         return emulator.run(faults, stimuli)
-    except _NeedsReferenceError:
+    except NeedsReferenceError:
         return None
+    finally:
+        _leaves_blanks.reset(token)

@@ -124,18 +124,10 @@ class Store:
         """Return the shards that have no file."""
         return [shard for shard in self.manifest.shards() if not self._path(shard).exists()]
 
-    def add(self, shard: range, rows: pa.Table, counts: Mapping[str, int]) -> pa.Table:
-        """Store a shard with its counters, and return the rows as `find` would read them."""
-        rows = rows.replace_schema_metadata(
-            {
-                _COUNTS: json.dumps(
-                    {**counts, "left_out": len(shard) - rows.num_rows}, sort_keys=True
-                )
-            }
-        )
+    def add(self, shard: range, rows: pa.Table) -> None:
+        """Store a shard's rows, which `with_counts` has returned."""
         with _atomic_write(self._path(shard)) as file:
             file.write(sealed(rows, self.place(shard)))
-        return rows
 
     def discard_judgements(self) -> None:
         """Delete the summary and then the shards, so that old and new rows are never mixed."""
@@ -185,6 +177,12 @@ def locked(folder: Path) -> Generator[None]:
                 f"another run is using {folder}. Wait, or choose another --out."
             ) from error
         yield
+
+
+def with_counts(shard: range, rows: pa.Table, counts: Mapping[str, int]) -> pa.Table:
+    """Return a shard's rows with its counters, as `Store.find` would read them."""
+    counts = {**counts, "left_out": len(shard) - rows.num_rows}
+    return rows.replace_schema_metadata({_COUNTS: json.dumps(counts, sort_keys=True)})
 
 
 def counts_of(shard: pa.Table) -> dict[str, int]:

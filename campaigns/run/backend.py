@@ -14,7 +14,7 @@ from ...contracts.reasons import Reason
 from ...contracts.roles import Progress
 from ...results.summary import BenchResult
 from ..faults.fault_list import FaultList
-from .judging.judge import Judge
+from .judging.judge import Judge, Judged
 from .leakage.study import Study
 from .prepare import Prepared
 from .runner import Runner
@@ -44,6 +44,8 @@ class Session:
     """Returns the conditions of the runs. Call it only after everything has run."""
     measured: Callable[[pa.Table], pa.Table] = lambda rows: rows
     """Blanks the parts of a shard's rows that this backend cannot measure."""
+    judged: Callable[[range], Judged | None] = lambda _: None
+    """Returns the cross-checked judgement of a swept shard, if one was made with the sweep."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,5 @@ class Backend:
     """The command line that repeats the run."""
     open: Callable[[Path, Sequence[range]], AbstractContextManager[Session]]
     """Opens a session, given the results folder and the shards that will be swept, in order."""
+    cores: int = 1
+    """With more than one, other threads may sweep and store shards, and run other campaigns."""

@@ -25,7 +25,7 @@ DEFAULT_FOLDER = Path("faultlab-results")
 class Run:
     def __init__(self, backend: Backend, traces: Path | None = None) -> None:
         """Set up a run without writing anything. Power traces will be saved to `traces`."""
-        self._backend, self.file, self._traces = backend, backend.ready.file, traces
+        self.backend, self.file, self._traces = backend, backend.ready.file, traces
         if traces:
             _require_traces(self.file, traces)
         self.reused = 0
@@ -41,7 +41,7 @@ class Run:
     @property
     def work(self) -> dict[str, int]:
         """The number of faults and the number of traces. Progress is reported as their sum."""
-        study = self._backend.ready.study
+        study = self.backend.ready.study
         counts = {"faults": self.manifest.faults, "traces": study.traces if study else 0}
         return {name: count for name, count in counts.items() if count}
 
@@ -52,7 +52,7 @@ class Run:
 
     def execute(self, folder: Path, progress: Progress = lambda _: None) -> Summary:
         """Run everything that is not yet stored in `folder`, and write the summary there."""
-        backend, plan = self._backend, self._backend.ready.plan
+        backend, plan = self.backend, self.backend.ready.plan
         with Store.claim(folder, self.manifest) as store:
             store_archive(store, self.file, plan, backend.command)
             sweep = Sweep(backend, store)
@@ -69,8 +69,9 @@ class Run:
     def _summarise(
         self, session: Session, sweep: Sweep, folder: Path, progress: Progress
     ) -> Summary:
-        backend = self._backend
+        backend = self.backend
         tally = sweep.run(session, progress)
+        session.runner.take_counts()  # If every shard was reused, these are from the preparation.
         if recovery := mount(backend.ready, session.runner, backend.faults):
             tally.counts.update(session.runner.take_counts())
         studied, conditions = self._study(session, folder, progress), session.conditions()
@@ -81,7 +82,7 @@ class Run:
     def _study(self, session: Session, folder: Path, progress: Progress) -> StudyResult:
         if session.study is None:
             return StudyResult()
-        title = f"{self.file.name}, {self._backend.origin} on {self._backend.ready.plan.target}"
+        title = f"{self.file.name}, {self.backend.origin} on {self.backend.ready.plan.target}"
         faults = self.manifest.faults
         studied = session.study.run(title, lambda done: progress(faults + done), self._traces)
         write_files(folder, studied.files)

@@ -40,14 +40,12 @@ def schedule(
         folder = run.default_folder if out is None else out if single else out / run.file.name
         require_no_links_between(out or DEFAULT_FOLDER, folder)
         yield run, folder
-        if waiting:
-            _release(backend)
 
 
 def _release(backend: Backend) -> None:
     """Free a backend's recordings, which can hold a gigabyte in reference cycles."""
     backend.ready.release()
-    gc.collect()
+    gc.collect(1)  # What was made since the last collection is in the younger generations.
 
 
 def _find_all(wanted: Sequence[str], elf: Path | None) -> list[CampaignFile]:

@@ -1,21 +1,29 @@
 """Runs, judges and stores the shards of a campaign's faults."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial, reduce
+
 import numpy as np
 import pyarrow as pa
 
-from ...contracts.faults import Faults
 from ...contracts.observations import Observations, Outcome
 from ...contracts.roles import Progress
 from ...results.counts import REPEATED
-from ...results.store import Store
+from ...results.store import Store, with_counts
 from ...results.summary import FindingsAre
 from ...results.tally import Tally, numbers_with
 from ...results.unjudged import Unjudged
+from ..faults.fault_list import Batch
 from ..faults.overlap import repeated_faults
 from ..faults.redundant import Redundant
 from .backend import Backend, Session
 from .judging.gaps import undescribed_registers
+from .judging.judge import oracle_budget
+from .overlap import sweeping_ahead, writing_behind
 from .rows import make_table, places_in, worst_stimuli
+
+_Swept = tuple[Batch, Observations]
 
 
 class Sweep:
@@ -23,7 +31,7 @@ class Sweep:
 
     def __init__(self, backend: Backend, store: Store) -> None:
         self._plan, self._faults, self._store = backend.ready.plan, backend.faults, store
-        self._gaps = backend.ready.engines.gaps
+        self._gaps, self._cores = backend.ready.engines.gaps, backend.cores
         self._place = places_in(self._plan.image)
         self._findings_are: FindingsAre = (
             "exploitable" if self._plan.campaign.decides_exploitable else "corrupted"
@@ -43,14 +51,34 @@ class Sweep:
 
     def run(self, session: Session, progress: Progress) -> Tally:
         """Run or reuse each shard, and call `progress` with the number of faults done so far."""
-        tally = Tally(self._findings_are)
-        for shard in self._store.manifest.shards():
-            if (rows := self._store.find(shard)) is None:
-                rows = self._run_shard(session, shard, progress)
-            else:
-                self._reuse(shard, rows)
-            tally.add(rows)
-            progress(shard.stop)
+        tally, pending, most_done = Tally(self._findings_are), self.pending(), 0.0
+
+        def report(done: float) -> None:
+            nonlocal most_done
+            progress(most_done := max(most_done, done))
+
+        def sweep(shard: range, heed: Callable[[], None] = lambda: None) -> _Swept:
+            def report_share(share: float) -> None:
+                heed()
+                report(shard.start + share * len(shard))
+
+            batch = self._batch(shard)
+            return batch, session.sweep(shard, batch.faults, report_share)
+
+        with ExitStack() as stack:
+            swept, write = sweep, _call
+            if self._cores > 1 and len(pending) > 1:
+                write = stack.enter_context(writing_behind())
+                swept = stack.enter_context(sweeping_ahead(sweep, pending))
+            for shard in self._store.manifest.shards():
+                if (rows := self._store.find(shard)) is None:
+                    # Only a shard that has been cross-checked is stored for a resumed run to trust.
+                    rows = self._checked_rows(session, shard, *self._observe(shard, swept))
+                    write(partial(self._store.add, shard, rows))
+                else:
+                    self._reuse(shard, rows)
+                tally.add(rows)
+                report(shard.stop)
         return tally
 
     def finish(self) -> None:
@@ -64,20 +92,23 @@ class Sweep:
             numbers = numbers_with(rows, self._findings_are)
             self._redundant.learn(self._faults.batch(numbers), np.ones(len(numbers), np.bool_))
 
-    def _run_shard(self, session: Session, shard: range, progress: Progress) -> pa.Table:
-        """Run, judge and cross-check a shard, and only then store it for a resumed run to trust."""
-        plan, faults, runner, judge = self._plan, self._faults, session.runner, session.judge
-        batch = faults.batch(np.arange(shard.start, shard.stop))
+    def _batch(self, shard: range) -> Batch:
+        return self._faults.batch(np.arange(shard.start, shard.stop))
+
+    def _checked_rows(
+        self, session: Session, shard: range, batch: Batch, found: Observations
+    ) -> pa.Table:
+        """Judge and cross-check a shard, and return its rows with their counters."""
+        plan, faults, runner = self._plan, self._faults, session.runner
         runner.take_counts()
-        found = self._observe(session, shard, batch.faults, progress)
-        budget = plan.campaign.oracle.budget
-        examined = judge.examine(batch.faults, found, budget and budget * len(shard) // len(faults))
-        outcomes = judge.outcomes(batch.faults, found, examined)
+        examined, outcomes, counts = session.judged(shard) or session.judge.judge_shard(
+            batch.faults, found, oracle_budget(plan, shard, len(faults))
+        )
         runner.verify(batch.faults, found, outcomes == Outcome.EXPLOITABLE)
-        worst = outcomes.min(axis=1)
+        worst = reduce(np.minimum, outcomes.T)
         cut = self._gaps.of_faults(found.runs, worst == Outcome.EXPLOITABLE)
         starts = [stimulus.start for stimulus in runner.stimuli]
-        counts = runner.take_counts() + undescribed_registers(found.runs)
+        counts = counts + runner.take_counts() + undescribed_registers(found.runs)
         counts.update(examined.counts if examined else {})
         dropped = np.isin(batch.numbers, self._repeated)
         counts[REPEATED] = int(dropped.sum())
@@ -98,17 +129,17 @@ class Sweep:
             self._place,
             dropped,
         )
-        return self._store.add(shard, session.measured(table), counts)
+        return with_counts(shard, session.measured(table), counts)
 
-    def _observe(
-        self, session: Session, shard: range, faults: Faults, progress: Progress
-    ) -> Observations:
+    def _observe(self, shard: range, swept: Callable[[range], _Swept]) -> _Swept:
         if self._unjudged and (found := self._unjudged.find(shard)):
             self.reused += len(shard)
-            return found
-        found = session.sweep(
-            shard, faults, lambda share: progress(shard.start + share * len(shard))
-        )
+            return self._batch(shard), found
+        batch, found = swept(shard)
         if self._unjudged:
             self._unjudged.add(shard, found)
-        return found
+        return batch, found
+
+
+def _call(write: Callable[[], object]) -> None:
+    write()

@@ -12,6 +12,8 @@ import pytest
 from distributed import Client
 
 from faultlab.campaigns.run.emulated import cluster
+from faultlab.campaigns.run.emulated.backend import SHARD_FAULTS
+from faultlab.campaigns.run.judging.judge import Judge
 from faultlab.contracts.errors import InputError
 from tests.support.campaigns import command, read_summary
 from tests.support.processes import (
@@ -81,6 +83,32 @@ def test_two_workers_of_which_one_is_killed_give_the_rows_of_a_local_run(tmp_pat
     dask.scheduler.kill()
     status, error = finish(process)
     assert (status, "Run the same command again to resume" in error) == (2, True), error
+
+
+def test_workers_run_the_built_in_oracle_and_the_coordinator_checks_their_runs(
+    tmp_path, dask, capsys, monkeypatch
+):
+    arguments = "run", "binlwe/plain/gate/encrypt-stm32f071", "--every", "2000", "--out"
+    monkeypatch.setitem(SHARD_FAULTS, "fast", 200)
+    assert command(capsys, *arguments, "local").status == 1
+    dask.workers(1)
+    monkeypatch.setattr(Judge, "judge_shard", None)
+    remote = "--scheduler", dask.address
+    assert command(capsys, *arguments, "out", *remote).status == 1
+    assert stored(tmp_path / "out") == stored(tmp_path / "local")
+    assert read_summary(tmp_path / "out")["stages"]["testing_runs"] > 0
+
+    honest = cluster._Cluster._fetch
+
+    def with_wrong_samples(*arguments):
+        answer = honest(*arguments)
+        for sample in answer.samples:
+            sample.found.runs["steps"] += 1
+        return answer
+
+    monkeypatch.setattr(cluster._Cluster, "_fetch", with_wrong_samples)
+    assert command(capsys, *arguments, "wrong", *remote).status == 3
+    assert not shards(tmp_path / "wrong")
 
 
 def test_no_worker_and_one_of_another_version_are_refused(tmp_path, dask, capsys, monkeypatch):

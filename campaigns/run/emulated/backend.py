@@ -25,6 +25,7 @@ def on_emulator(file: CampaignFile, options: Options) -> Backend:
         source=file.source,
         command=command_of(file, options),
         open=lambda _folder, _shards: nullcontext(emulator_session(ready)),
+        cores=options.workers,
     )
 
 

@@ -15,6 +15,7 @@ from ...plan.plan import Plan
 from ..options import Options
 from .cross_check import CrossCheck, compare_steps, compare_traces
 from .runner import EngineRunner
+from .sample import Sample
 
 _LANES_CHECKED = 8
 """Each checked trace is simulated this many times, so that the check covers the SIMD lanes."""
@@ -44,6 +45,11 @@ class Engines(EngineRunner):
         super().__init__(plan, executor, check)
         borrows = engine is reference and plan.image.arch.profile.has_fast_engine
         self.tracker = Tracker(job, executor, FastEngine(job, 1, reference) if borrows else None)
+
+    def check(self, sample: Sample) -> None:
+        """Cross-check runs that another machine has made."""
+        if self._check:
+            self._check(sample)
 
     def release(self) -> None:
         """Drop the recordings of golden runs to save memory while other campaigns run."""

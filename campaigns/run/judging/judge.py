@@ -1,5 +1,8 @@
 """Gives each run its outcome."""
 
+from collections import Counter
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +15,21 @@ from .runs import StimulusRuns
 from .staged import StagedResult, StagedRunner
 
 _Mask = NDArray[np.bool_]
+
+
+class Judged(NamedTuple):
+    """The judgement of a shard."""
+
+    examined: StagedResult | None
+    outcomes: NDArray[np.uint8]
+    counts: Counter[str]
+    """The runner's counters for the further runs of the oracle."""
+
+
+def oracle_budget(plan: Plan, shard: range, faults: int) -> int | None:
+    """Return a shard's share of `[oracle] budget`, in a campaign with that many faults."""
+    budget = plan.campaign.oracle.budget
+    return budget and budget * len(shard) // faults
 
 
 class Judge:
@@ -28,6 +46,11 @@ class Judge:
     def broken_with_no_fault(self) -> list[str]:
         own = ["the campaign's oracle"] * any(self.fires_on_golden)
         return own + list(dict.fromkeys(self._staged.fired if self._staged else ()))
+
+    def judge_shard(self, faults: Faults, found: Observations, budget: int | None) -> Judged:
+        self._runner.take_counts()
+        examined = self.examine(faults, found, budget)
+        return Judged(examined, self.outcomes(faults, found, examined), self._runner.take_counts())
 
     def examine(
         self, faults: Faults, found: Observations, budget: int | None

@@ -1,8 +1,10 @@
 """Gives the DWARF readers an ELF file's code, and tells which functions the linker kept."""
 
+import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import cached_property
+from io import BytesIO
 
 from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.elf.constants import SH_FLAGS
@@ -18,16 +20,27 @@ class Program:
     def __init__(self, elf: ELFFile, name: str, arch: Architecture, *, code_at_zero: bool) -> None:
         self.arch = arch
         self._elf, self._name, self._code_at_zero = elf, name, code_at_zero
+        self._lock = threading.RLock()
 
     @contextmanager
     def reading(self) -> Generator[None]:
-        """Turn parsing errors into `InputError`. Parsing is lazy, so every query needs this."""
+        """Turn parsing errors into `InputError`. Parsing is lazy, so every query needs this.
+
+        It also keeps other threads out, as campaigns share the parser and its position in the file.
+        """
         try:
-            yield
+            with self._lock:
+                yield
         except Exception as error:  # pyelftools raises nearly anything on a damaged file.
             raise InputError(
                 f"{self._name} has damaged debug information ({error}). Build it again."
             ) from error
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the file, and nothing that has been parsed."""
+        with self._lock:
+            self._elf.stream.seek(0)
+            return _reopened, (self._elf.stream.read(), self._name, self.arch, self._code_at_zero)
 
     @cached_property
     def dwarf(self) -> DWARFInfo | None:
@@ -59,3 +72,7 @@ class Program:
             for section in self._elf.iter_sections()
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
         ]
+
+
+def _reopened(contents: bytes, name: str, arch: Architecture, code_at_zero: bool) -> Program:
+    return Program(ELFFile(BytesIO(contents)), name, arch, code_at_zero=code_at_zero)

@@ -71,8 +71,14 @@ class Debug:
     """
 
     def __init__(self, elf: ELFFile, name: str, arch: Architecture, *, code_at_zero: bool) -> None:
-        self._program = Program(elf, name, arch, code_at_zero=code_at_zero)
-        self._types = Types(arch.word_size)
+        self.__setstate__(Program(elf, name, arch, code_at_zero=code_at_zero))
+
+    def __getstate__(self) -> Program:
+        return self._program
+
+    def __setstate__(self, program: Program) -> None:
+        self._program = program
+        self._types = Types(program.arch.word_size)
         self._frames = Frames(self._program)
         self._signatures: dict[int, Signature] = {}
         self._locals: dict[DebugVariable, Local] = {}
