@@ -27,7 +27,7 @@ use faultlab_uop::{
 };
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyByteArray;
+use pyo3::types::{PyByteArray, PyBytes};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The interval at which a sweep reports its progress and checks for Ctrl-C.
@@ -265,8 +265,17 @@ impl Call {
         self.golden.system.clone()
     }
 
-    fn addresses(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.recording().addresses)
+    fn addresses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let path = &self.recording().path;
+        PyBytes::new_with(py, 4 * path.steps(), |bytes| {
+            let mut words = bytes.chunks_exact_mut(4);
+            for stretch in path.stretches() {
+                for (address, word) in stretch.iter().zip(&mut words) {
+                    word.copy_from_slice(&address.to_ne_bytes());
+                }
+            }
+            Ok(())
+        })
     }
 
     fn sweep<'py>(

@@ -1,75 +1,97 @@
 //! Saved states of the golden run. Checkpoints share each line of RAM until it changes.
 
-use std::collections::BTreeMap;
-
 use faultlab_machine::machine::{Machine, Registers};
 use faultlab_machine::program::Program;
 use faultlab_uop::{LINE, Line};
 
+/// The number of lines in a page. What is kept for each line at each checkpoint is shared by pages.
+pub const PAGE: usize = 16;
+
 pub struct Checkpoint {
     pub registers: Registers,
-    /// The number of each line that has been written since the start, in ascending order, with the
-    /// index of its contents in the pool.
-    written: Vec<(u32, u32)>,
 }
 
 pub struct Checkpoints {
     pub list: Vec<Checkpoint>,
+    /// The step of each checkpoint.
+    steps: Vec<u64>,
+    /// The number of lines in the RAM.
+    size: usize,
     /// Every saved version of every line. The first entries are the whole RAM at the start.
-    pub pool: Vec<Line>,
-    lines: usize,
-    latest: BTreeMap<u32, u32>,
+    lines: Vec<Line>,
+    /// Every saved version of every page, as indices into `lines`.
+    pages: Vec<[u32; PAGE]>,
+    /// For each checkpoint in turn, the index into `pages` of each page of the RAM.
+    page_tables: Vec<u32>,
 }
 
 impl Checkpoints {
     pub fn starting_with(machine: &mut Machine) -> Self {
-        let pool = machine.ram.lines().to_vec();
-        let mut all = Self { list: Vec::new(), lines: pool.len(), pool, latest: BTreeMap::new() };
-        all.save(machine);
-        all
+        machine.ram.take_written();
+        let lines = machine.ram.lines().to_vec();
+        let first_lines = (0..lines.len()).step_by(PAGE);
+        let pages: Vec<_> =
+            first_lines.map(|first| std::array::from_fn(|line| (first + line) as u32)).collect();
+        Self {
+            list: vec![Checkpoint { registers: machine.registers() }],
+            steps: vec![machine.steps],
+            size: lines.len(),
+            lines,
+            page_tables: (0..pages.len() as u32).collect(),
+            pages,
+        }
     }
 
     pub fn save(&mut self, machine: &mut Machine) {
+        let (table, shared) = (self.page_tables.len(), self.pages.len());
+        self.page_tables.extend_from_within(table - self.size.div_ceil(PAGE)..);
         for line in machine.ram.take_written() {
-            self.latest.insert(line as u32, self.pool.len() as u32);
-            self.pool.push(machine.ram.lines()[line]);
+            let page = &mut self.page_tables[table + line / PAGE];
+            if (*page as usize) < shared {
+                self.pages.push(self.pages[*page as usize]);
+                *page = self.pages.len() as u32 - 1;
+            }
+            self.pages[*page as usize][line % PAGE] = self.lines.len() as u32;
+            self.lines.push(machine.ram.lines()[line]);
         }
-        let written = self.latest.iter().map(|(&line, &version)| (line, version)).collect();
-        self.list.push(Checkpoint { registers: machine.registers(), written });
-    }
-
-    pub fn initial_ram(&self) -> &[u8] {
-        self.pool[..self.lines].as_flattened()
+        self.steps.push(machine.steps);
+        self.list.push(Checkpoint { registers: machine.registers() });
     }
 
     pub fn step_of(&self, index: usize) -> u64 {
-        self.list[index].registers.steps
+        self.steps[index]
     }
 
     /// Returns the index of the last checkpoint that is not after `step`.
     pub fn before(&self, step: u64) -> usize {
-        self.list.partition_point(|checkpoint| checkpoint.registers.steps <= step) - 1
+        self.steps.partition_point(|&at| at <= step) - 1
     }
 
     /// Returns the step of the first checkpoint after `step`.
     pub fn step_after(&self, step: u64) -> Option<u64> {
-        self.list.get(self.before(step) + 1).map(|checkpoint| checkpoint.registers.steps)
+        self.steps.get(self.before(step) + 1).copied()
     }
 
-    /// Returns the index in the pool of the contents that `line` had at a checkpoint.
-    pub fn version(&self, index: usize, line: usize) -> usize {
-        let written = &self.list[index].written;
-        let found = written.binary_search_by_key(&(line as u32), |entry| entry.0);
-        found.map_or(line, |at| written[at].1 as usize)
+    /// Returns the contents of a line of the RAM at the checkpoint with this index.
+    #[inline]
+    pub fn line(&self, index: usize, line: usize) -> &Line {
+        let page = self.page_tables[index * self.size.div_ceil(PAGE) + line / PAGE];
+        &self.lines[self.pages[page as usize][line % PAGE] as usize]
     }
 
     /// Returns a machine at a checkpoint. A panic loop does not stop that machine.
     pub fn restore<'a>(&self, program: &'a Program, index: usize) -> Machine<'a> {
-        let checkpoint = &self.list[index];
-        let mut machine = Machine::new(program, &checkpoint.registers, self.initial_ram());
+        let initial = self.lines[..self.size].as_flattened();
+        let mut machine = Machine::new(program, &self.list[index].registers, initial);
         machine.injection_pending = true;
-        for &(line, version) in &checkpoint.written {
-            machine.ram.write(line as usize * LINE, &self.pool[version as usize]);
+        let count = self.size.div_ceil(PAGE);
+        let table = self.page_tables[index * count..][..count].iter().enumerate();
+        for (number, &page) in table.filter(|&(number, &page)| page as usize != number) {
+            for (line, version) in (number * PAGE..).zip(self.pages[page as usize]) {
+                if line < self.size && version as usize != line {
+                    machine.ram.write(line * LINE, &self.lines[version as usize]);
+                }
+            }
         }
         machine
     }

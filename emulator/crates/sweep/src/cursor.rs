@@ -8,6 +8,8 @@ use crate::task::Task;
 
 /// The most tasks that share one pass along the golden run.
 const CHUNK: usize = 256;
+/// The cursor runs whole blocks if it has further to go than this.
+const MAX_SINGLE_STEPS: u64 = 32;
 
 pub struct Cursor<'a> {
     sweep: &'a Sweep<'a>,
@@ -31,14 +33,23 @@ impl<'a> Cursor<'a> {
 
     /// Moves to `step`, which must not be earlier than the current step.
     pub fn advance_to(&mut self, step: u64) {
-        if step > self.golden.steps + 2 * self.sweep.recording.spacing {
+        if self.is_far_from(step) {
             *self = Self::at(self.sweep, step);
         } else {
             self.step_to(step);
         }
     }
 
+    /// Returns whether a checkpoint is the quicker way to a later step.
+    pub fn is_far_from(&self, step: u64) -> bool {
+        step > self.golden.steps + 2 * self.sweep.recording.spacing
+    }
+
     fn step_to(&mut self, step: u64) {
+        if step > self.golden.steps + MAX_SINGLE_STEPS {
+            // With `step` as the budget, no block runs beyond it.
+            self.golden.advance_to(step, step, false).expect("the golden run is deterministic");
+        }
         while self.golden.steps < step {
             self.golden.step(u64::MAX, |_| {}).expect("the golden run is deterministic");
         }

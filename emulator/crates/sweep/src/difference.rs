@@ -1,24 +1,33 @@
 //! The difference between a rejoined run and the golden run at a checkpoint.
 
 use faultlab_machine::machine::Machine;
-use faultlab_uop::{LINE, Line, Slot, defect, ones};
+use faultlab_uop::{LINE, Line, Op, SLOTS, Slot, defect, ones};
 
 use crate::checkpoint::Checkpoints;
-use crate::liveness::Segment;
+use crate::liveness::{Liveness, Segment};
+
+/// The number of words in a line.
+pub const WORDS: usize = LINE / 4;
+
+/// A slot, or the aligned word of the RAM with this number.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    Slot(Slot),
+    Word(usize),
+}
 
 /// The values in which a rejoined run differs from the golden run. Only live locations are listed,
 /// in ascending order, so runs with the same future have equal differences.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Difference {
     pub checkpoint: usize,
-    pub slots: Vec<(Slot, u32)>,
-    /// The number of each line, and the bits that are inverted in it.
-    pub lines: Vec<(u32, Line)>,
+    /// Each has the number of a cell in its high half, and the inverted bits in its low half.
+    changes: Vec<u64>,
 }
 
 impl Difference {
-    pub fn at(checkpoint: usize) -> Self {
-        Self { checkpoint, ..Self::default() }
+    pub fn with_capacity(checkpoint: usize, cells: usize) -> Self {
+        Self { checkpoint, changes: Vec::with_capacity(cells) }
     }
 
     pub fn reaches_guess(&self, _: &crate::liveness::Liveness) -> bool {
@@ -26,7 +35,27 @@ impl Difference {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty() && self.lines.is_empty()
+        self.changes.is_empty()
+    }
+
+    /// Adds a cell in which `bits` are inverted. It must come after all cells so far.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Cell, bits: u32) {
+        let number = match cell {
+            Cell::Slot(slot) => slot.into(),
+            Cell::Word(word) => SLOTS + word,
+        };
+        self.changes.push((number as u64) << 32 | u64::from(bits));
+    }
+
+    /// Iterates over the cells that differ, each with its inverted bits.
+    #[inline(always)]
+    pub fn changes(&self) -> impl ExactSizeIterator<Item = (Cell, u32)> {
+        self.changes.iter().map(|&change| {
+            let number = (change >> 32) as usize;
+            let cell = number.checked_sub(SLOTS).map_or(Cell::Slot(number as Slot), Cell::Word);
+            (cell, change as u32)
+        })
     }
 
     /// Compares a machine with a checkpoint that has the same PC. Returns `None` if a control value
@@ -38,43 +67,72 @@ impl Difference {
         checkpoint: usize,
     ) -> Option<Self> {
         let golden = &checkpoints.list[checkpoint].registers;
-        let differs = |&slot: &usize| machine.slots[slot] != golden.slots[slot];
-        if segment.slots.control.indices().any(|slot| differs(&slot)) {
+        let inverted = |slot: usize| machine.slots[slot] ^ golden.slots[slot];
+        if segment.slots.control.indices().any(|slot| inverted(slot) != 0) {
             return None;
         }
         if !segment.peripherals.iter().all(|&index| machine.has_same_peripheral(index, golden)) {
             return None;
         }
-        let mut lines = Vec::new();
-        for live in &segment.lines {
-            let line = &machine.ram.lines()[live.line as usize];
-            let golden = &checkpoints.pool[live.version as usize];
+        let mut difference = Self::with_capacity(checkpoint, 0);
+        let lost = u32::from(defect!("differences merge although a bit differs"));
+        for slot in segment.slots.data.indices().filter(|&slot| inverted(slot) != 0) {
+            difference.push(Cell::Slot(slot as Slot), inverted(slot) & !lost);
+        }
+        for (number, uses) in segment.lines() {
+            let (line, golden) =
+                (&machine.ram.lines()[number], checkpoints.line(checkpoint, number));
             if (0..LINE).fold(0, |any, byte| any | line[byte] ^ golden[byte]) == 0 {
                 continue;
             }
-            let mut inverted: Line = std::array::from_fn(|byte| line[byte] ^ golden[byte]);
+            let inverted: Line = std::array::from_fn(|byte| line[byte] ^ golden[byte]);
             let differing = nonzero_bytes(&inverted);
-            if differing & live.bytes.control != 0 && !defect!("a control byte is not compared") {
+            if differing & uses.control != 0 && !defect!("a control byte is not compared") {
                 return None;
             }
-            if differing & live.bytes.data != 0 {
-                ones(differing & !live.bytes.data).for_each(|dead| inverted[dead] = 0);
-                lines.push((live.line, inverted));
+            for (word, mask) in word_masks(differing & uses.data) {
+                difference.push(Cell::Word(number * WORDS + word), word_of(&inverted, word) & mask);
             }
         }
-        let lost = u32::from(defect!("differences merge although a bit differs"));
-        let change = |slot: usize| (slot as Slot, machine.slots[slot] & !lost);
-        let slots = segment.slots.data.indices().filter(differs).map(change).collect();
-        Some(Self { checkpoint, slots, lines })
+        Some(difference)
     }
 
-    /// Returns the RAM offset of the first differing byte, if at most four bytes of one line differ
-    /// and nothing else does.
-    pub fn place(&self) -> Option<usize> {
-        let ([], [(line, inverted)]) = (&self.slots[..], &self.lines[..]) else { return None };
-        let bytes = nonzero_bytes(inverted);
-        (bytes.count_ones() <= 4).then_some(*line as usize * LINE + bytes.trailing_zeros() as usize)
+    /// Returns whether the difference reaches a branch or an address that the lanes only guess to be
+    /// as recorded. If it does not, its lane can leave the golden path only by leaving a table.
+    pub fn reaches_guess(&self, liveness: &Liveness) -> bool {
+        let segment = &liveness.segments[self.checkpoint];
+        self.changes().any(|(cell, bits)| match cell {
+            Cell::Slot(slot) => segment.slots.guess.contains(slot),
+            Cell::Word(word) => bits & word_mask(segment.line(word / WORDS).guess, word) != 0,
+        })
     }
+
+    /// Returns the RAM offset of the first differing byte, if at most two words of the RAM differ and
+    /// nothing else does.
+    pub fn place(&self) -> Option<usize> {
+        let (Cell::Word(word), bits) = self.changes().next()? else { return None };
+        (self.changes.len() <= 2).then_some(4 * word + bits.trailing_zeros() as usize / 8)
+    }
+}
+
+/// Returns the value of a line's word. `word` may be its number in the line or in the RAM.
+#[inline(always)]
+pub fn word_of(line: &Line, word: usize) -> u32 {
+    u32::from_le(bytemuck::pod_read_unaligned(&line[word % WORDS * 4..][..4]))
+}
+
+/// Returns the bits of a word that belong to `bytes`, which has a bit for each byte of the word's
+/// line.
+#[inline(always)]
+pub fn word_mask(bytes: u64, word: usize) -> u32 {
+    Op::ByteMask.apply((bytes >> (word % WORDS * 4)) as u32, 0)
+}
+
+/// Iterates over the words of a line that have any of `bytes`, each with its [`word_mask`].
+#[inline(always)]
+pub fn word_masks(bytes: u64) -> impl Iterator<Item = (usize, u32)> {
+    let any = (bytes | bytes >> 1 | bytes >> 2 | bytes >> 3) & 0x1111_1111_1111_1111;
+    ones(any).map(move |first| (first / 4, word_mask(bytes, first / 4)))
 }
 
 /// Returns a mask with a bit for each byte of the line that is not 0.

@@ -7,10 +7,11 @@ use faultlab_machine::io::GoldenIoReads;
 use faultlab_machine::machine::{Event, Machine, Registers};
 use faultlab_machine::program::Program;
 use faultlab_machine::run::Run;
-use faultlab_uop::{Block, End, STATE_SLOTS, Slot};
+use faultlab_uop::{Block, End, Mark, Position, STATE_SLOTS, Slot};
 
 use crate::checkpoint::Checkpoints;
-use crate::taint::Taint;
+use crate::path::Path;
+use crate::taint::{StepSet, Taint};
 use crate::visits::Visits;
 
 const MAX_CHECKPOINTS: u64 = 8192;
@@ -118,9 +119,9 @@ impl Golden {
 /// The path of the golden run, step by step.
 pub struct Recording {
     /// The address of each step. If the run ends in a panic loop, some steps of that loop follow.
-    pub addresses: Vec<u32>,
-    /// For each step, whether its branch or address depends on the inputs.
-    pub speculative: Vec<bool>,
+    pub path: Path,
+    /// The steps whose branch or address depends on the inputs.
+    pub speculative: StepSet,
     /// For each byte of RAM, whether the run ever stores to it.
     pub stored: Vec<bool>,
     pub checkpoints: Checkpoints,
@@ -136,21 +137,22 @@ impl Recording {
         machine.injection_pending = true;
         machine.golden_io_reads = golden.io_reads.clone();
         let mut checkpoints = Checkpoints::starting_with(&mut machine);
-        let mut taint = Taint::new(program, start);
-        let mut addresses = Vec::with_capacity((steps + PANIC_STEPS[1]) as usize);
-        let mut speculative = vec![false; steps as usize];
+        let (mut taint, mut path) = (Taint::new(program, start, steps), Path::default());
         let mut saved_at = 0;
         while machine.steps < steps {
-            let (first, mut pc) = (machine.steps as usize, machine.at.pc);
-            let block = program.whole_block(machine.at).filter(|_| golden.trim);
-            let block = retrace(&mut machine, block, steps, |step, event| {
-                if taint.follow(event) {
-                    speculative[step] = true;
-                }
-            });
-            let taken = machine.steps as usize - first;
-            addresses.extend_from_slice(block.map_or(&[pc], |block| &block.addresses[..taken]));
-            pc = addresses[addresses.len() - 1];
+            let (first, at) = (machine.steps, machine.at);
+            let block = program.whole_block(at).filter(|_| golden.trim);
+            let block = retrace(
+                &mut machine,
+                block,
+                steps,
+                #[inline(always)]
+                |origin, event| taint.follow(origin, event),
+            );
+            let (taken, single) = ((machine.steps - first) as usize, [at.pc]);
+            let addresses = block.map_or(&single[..], |block| &block.addresses[..taken]);
+            path.push(at, addresses);
+            let pc = addresses[addresses.len() - 1];
             // A checkpoint goes at a loop head if possible, or else at the target of any jump.
             let due = if machine.at.pc <= pc { spacing } else { 2 * spacing };
             let jumped = !matches!(machine.at.pc.wrapping_sub(pc), 2 | 4);
@@ -159,24 +161,27 @@ impl Recording {
                 saved_at = machine.steps;
             }
         }
-        follow_panic(&mut machine, &mut addresses);
-        let visits = Visits::along(&addresses);
-        Self { addresses, speculative, stored: taint.stored, checkpoints, spacing, visits }
+        follow_panic(&mut machine, &mut path);
+        let (visits, Taint { speculative, stored, .. }) = (Visits::along(&path), taint);
+        Self { path, speculative, stored, checkpoints, spacing, visits }
     }
 }
 
 /// Records the steps after the end of the golden run, until they stop or have gone twice around an
 /// endless loop. `follow_panic` in `reference/native/main.c` takes the same steps.
-fn follow_panic(machine: &mut Machine, addresses: &mut Vec<u32>) {
+fn follow_panic(machine: &mut Machine, path: &mut Path) {
     let mut reaches = |machine: &mut Machine, steps| {
         loop {
-            let (pc, before) = (machine.at.pc, machine.steps);
+            let (at, before) = (machine.at, machine.steps);
             let stepped = machine.step(steps, |_| {});
-            addresses.extend((machine.steps > before).then_some(pc));
+            if machine.steps > before {
+                path.push(at, &[at.pc]);
+            }
             if let Err(end) = stepped {
                 // A trap that ends the panic is no step, but a fault can skip it.
-                addresses
-                    .extend(matches!(end, End::Undefined | End::Trap).then_some(machine.at.pc));
+                if matches!(end, End::Undefined | End::Trap) {
+                    path.push(machine.at, &[machine.at.pc]);
+                }
                 return end == End::Hang;
             }
         }
@@ -193,22 +198,38 @@ fn follow_panic(machine: &mut Machine, addresses: &mut Vec<u32>) {
     reaches(machine, machine.steps + 2 * MAX_PERIOD);
 }
 
+/// The step that an event belongs to, and the position of its instruction. For an event of the
+/// system, the position has the mode 0.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Origin {
+    pub step: usize,
+    pub at: Position,
+}
+
 /// Runs `block` of the golden run and returns it. If there is no block, or it could go beyond step
-/// `end`, runs one step instead. `observe` receives each event with the number of its step.
+/// `end`, runs one step instead. `observe` receives each event with its origin.
 #[inline(always)]
 pub fn retrace<'a>(
     machine: &mut Machine,
     block: Option<&'a Block>,
     end: u64,
-    mut observe: impl FnMut(usize, Event),
+    mut observe: impl FnMut(Origin, Event),
 ) -> Option<&'a Block> {
     let first = machine.steps as usize;
     let block = block.filter(|block| machine.may_run(block, end));
+    let origin = |step, mark: Mark| Origin { step, at: Position { pc: mark.pc, mode: mark.mode } };
     let ran = match block {
-        Some(block) => machine.execute(block, |block, index, event| {
-            observe(first + usize::from(block.marks[index].steps), event);
+        Some(block) => machine.execute(
+            block,
+            #[inline(always)]
+            |block: &Block, index: usize, event| {
+                let mark = block.marks[index];
+                observe(origin(first + usize::from(mark.steps), mark), event);
+            },
+        ),
+        None => machine.step_observed(end, |block: &Block, index: usize, event| {
+            observe(origin(first, block.marks[index]), event);
         }),
-        None => machine.step(end, |event| observe(first, event)),
     };
     ran.expect("the golden run is deterministic");
     block

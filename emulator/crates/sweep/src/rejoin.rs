@@ -7,6 +7,7 @@ use faultlab_uop::{LINE, Position, SlotSet, ones};
 use rustc_hash::FxHashMap;
 
 use crate::checkpoint::Checkpoints;
+use crate::difference::nonzero_bytes;
 use crate::liveness::{Liveness, Segment};
 
 /// The number of RAM bytes that help to distinguish the checkpoints at one address.
@@ -39,7 +40,7 @@ impl LoopHead {
         let mut head =
             Self { slots: control.indices().collect(), bytes, by_key: FxHashMap::default() };
         for &index in members {
-            let byte = |at| checkpoints.pool[checkpoints.version(index, at / LINE)][at % LINE];
+            let byte = |at| checkpoints.line(index, at / LINE)[at % LINE];
             let key = head.key(&checkpoints.list[index].registers.slots, byte);
             head.by_key.entry(key).or_default().push(index);
         }
@@ -53,26 +54,25 @@ fn distinguishing_bytes(
     checkpoints: &Checkpoints,
     segments: &[Segment],
 ) -> Vec<usize> {
-    struct Seen {
-        times: usize,
-        changes: usize,
-        last: u8,
-    }
-    let mut seen = FxHashMap::<usize, Seen>::default();
-    for line in members.iter().flat_map(|&index| &segments[index].lines) {
-        for byte in ones(line.bytes.control) {
-            let last = checkpoints.pool[line.version as usize][byte];
-            let offset = line.line as usize * LINE + byte;
-            let entry = seen.entry(offset).or_insert(Seen { times: 0, changes: 0, last });
-            let changes = entry.changes + usize::from(entry.last != last);
-            *entry = Seen { times: entry.times + 1, changes, last };
+    let mut bytes = Vec::new();
+    for (line, uses) in segments[members[0]].lines() {
+        let narrow = |control: u64, &index: &usize| {
+            Some(control & segments[index].line(line).control).filter(|&left| left != 0)
+        };
+        let Some(control) = members.iter().try_fold(uses.control, narrow) else { continue };
+        let mut changes = [0usize; LINE];
+        for pair in members.windows(2) {
+            let [old, new] = [0, 1].map(|side| checkpoints.line(pair[side], line));
+            if !std::ptr::eq(old, new) {
+                let changed = nonzero_bytes(&std::array::from_fn(|byte| old[byte] ^ new[byte]));
+                ones(changed & control).for_each(|byte| changes[byte] += 1);
+            }
         }
+        let changing = ones(control).filter(|&byte| changes[byte] > 0);
+        bytes.extend(changing.map(|byte| (Reverse(changes[byte]), line * LINE + byte)));
     }
-    seen.retain(|_, byte| byte.times == members.len() && byte.changes > 0);
-    let mut bytes: Vec<usize> = seen.keys().copied().collect();
-    bytes.sort_by_key(|&offset| (Reverse(seen[&offset].changes), offset));
-    bytes.truncate(KEY_BYTES);
-    bytes
+    bytes.sort_unstable();
+    bytes.into_iter().take(KEY_BYTES).map(|(_, offset)| offset).collect()
 }
 
 pub struct LoopHeads(FxHashMap<Position, LoopHead>);

@@ -13,6 +13,7 @@ use crate::difference::Difference;
 use crate::diverged;
 use crate::lanes::{self, Ending};
 use crate::liveness::Liveness;
+use crate::overwrites::remove_equivalent;
 use crate::recording::{Golden, Recording, Start};
 use crate::rejoin::LoopHeads;
 use crate::scalar::{Scalar, ScalarEnd};
@@ -83,6 +84,8 @@ impl Sweep<'_> {
         };
         let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
         tasks.sort_by_key(|task| (task.step, task.fault));
+        let equivalent = remove_equivalent(self, faults, &mut tasks);
+        self.progress.started.fetch_add(equivalent.len(), Ordering::Relaxed);
         let mut ends =
             map_tasks(self, &tasks, |task, cursor| self.run_scalar(faults, task, cursor));
         while !ends.is_empty() && !self.cancelled() {
@@ -110,6 +113,11 @@ impl Sweep<'_> {
             }
             off_path.sort_by_key(|task| (task.step, task.fault));
             ends = diverged::run(self, faults, &off_path);
+        }
+        for (fault, original) in equivalent {
+            results.runs[fault] = results.runs[original].with_shortcut(Shortcut::Merged);
+            let size = golden_outputs.len();
+            results.outputs.copy_within(original * size..(original + 1) * size, fault * size);
         }
         results
     }

@@ -7,7 +7,7 @@ use crate::slots::{Slot, SlotSet, ZERO};
 
 /// One micro-operation. Its operands are `x = a` and `y = b + imm`, and arithmetic sets `dst =
 /// op(x, y)`. [`Op`] describes the operations that are not arithmetic.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Uop {
     pub op: Op,
     pub dst: Slot,

@@ -17,8 +17,8 @@ pub const CHUNK: usize = 8;
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
 pub fn row_row(op: Op, results: &mut [u32], a: &[u32], b: &[u32], imm: u32) {
     let lanes = whole_chunks(results);
-    let operands = a[..lanes].iter().zip(&b[..lanes]).map(|(&x, b)| (x, b.wrapping_add(imm)));
-    op.specialise(Loop(&mut results[..lanes], operands));
+    let (a, b) = (&a[..lanes], &b[..lanes]);
+    op.specialise(Loop(&mut results[..lanes], |lane: usize| (a[lane], b[lane].wrapping_add(imm))));
 }
 
 /// Sets each result to `op(a, y)`.
@@ -26,7 +26,8 @@ pub fn row_row(op: Op, results: &mut [u32], a: &[u32], b: &[u32], imm: u32) {
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
 pub fn row_constant(op: Op, results: &mut [u32], a: &[u32], y: u32) {
     let lanes = whole_chunks(results);
-    op.specialise(Loop(&mut results[..lanes], a[..lanes].iter().map(|&x| (x, y))));
+    let a = &a[..lanes];
+    op.specialise(Loop(&mut results[..lanes], |lane: usize| (a[lane], y)));
 }
 
 /// Sets each result to `op(x, b + imm)`.
@@ -34,7 +35,8 @@ pub fn row_constant(op: Op, results: &mut [u32], a: &[u32], y: u32) {
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
 pub fn constant_row(op: Op, results: &mut [u32], x: u32, b: &[u32], imm: u32) {
     let lanes = whole_chunks(results);
-    op.specialise(Loop(&mut results[..lanes], b[..lanes].iter().map(|b| (x, b.wrapping_add(imm)))));
+    let b = &b[..lanes];
+    op.specialise(Loop(&mut results[..lanes], |lane: usize| (x, b[lane].wrapping_add(imm))));
 }
 
 /// Returns the length of a row, in a form that tells the compiler that no lanes are left over.
@@ -44,14 +46,16 @@ fn whole_chunks(row: &[u32]) -> usize {
     row.len() / CHUNK * CHUNK
 }
 
-/// The row of results, and an iterator over each lane's two operands.
-struct Loop<'a, I>(&'a mut [u32], I);
+/// The row of results, and a function that returns a lane's two operands.
+struct Loop<'a, F>(&'a mut [u32], F);
 
-impl<I: Iterator<Item = (u32, u32)>> Kernel for Loop<'_, I> {
+impl<F: Fn(usize) -> (u32, u32)> Kernel for Loop<'_, F> {
     #[inline(always)]
     fn run(self, function: impl Fn(u32, u32) -> u32) {
-        for (result, (x, y)) in self.0.iter_mut().zip(self.1) {
-            *result = function(x, y);
+        // With `zip`, the loop is vectorised well only in a build with link-time optimisation.
+        for lane in 0..self.0.len() {
+            let (x, y) = self.1(lane);
+            self.0[lane] = function(x, y);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Runs one batch of lanes to the end, or until many of them have become equal.
 
-use faultlab_uop::{LINE, Line, Slot, ones};
+use faultlab_uop::Slot;
 use multiversion::multiversion;
 
-use super::rows::Rows;
-use super::vectors::{Bytes, LANES, Words};
-use crate::difference::{Difference, nonzero_bytes};
+use super::interpreter::Interpreter;
+use super::rows::{LANES, Words};
+use crate::difference::{Cell, Difference, WORDS, word_masks, word_of};
 use crate::liveness::Liveness;
 use crate::recording::Source;
 use crate::sweep::Sweep;
@@ -16,7 +16,7 @@ const STOP_INTERVAL: usize = 16;
 /// The least work between two counts of the distinct lanes. It keeps the counting below a tenth of
 /// the time.
 const WORK_PER_COUNT: usize = 2000;
-const WORK_PER_ROW: usize = 16;
+const WORK_PER_ROW: usize = 32;
 
 pub enum Lane {
     /// The lane has reached the end, with these outputs.
@@ -26,29 +26,54 @@ pub enum Lane {
     Stopped(Difference),
 }
 
+/// A cell that may differ at a checkpoint. Only the bits of `mask` are data.
+struct LiveRow<'a> {
+    cell: Cell,
+    row: &'a Words,
+    golden: u32,
+    mask: u32,
+}
+
+impl LiveRow<'_> {
+    /// Iterates over the inverted bits of each lane.
+    #[inline(always)]
+    fn inverted(&self) -> impl Iterator<Item = u32> {
+        let Self { row, golden, mask, .. } = *self;
+        row[..].iter().map(move |value| (value ^ golden) & mask)
+    }
+}
+
+/// Runs batches, one after the other.
+pub struct Batch<'a> {
+    sweep: &'a Sweep<'a>,
+    liveness: &'a Liveness,
+    rows: Interpreter<'a>,
+    /// For each lane, the checkpoint after which it has left the golden path.
+    left_after: Vec<Option<usize>>,
+}
+
 /// Runs at most [`LANES`] differences, which must be sorted by checkpoint.
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
-pub fn run(sweep: &Sweep, liveness: &Liveness, differences: &[&Difference]) -> Vec<Lane> {
-    let rows = Rows::new(sweep, &liveness.tables, differences.len());
-    let mut batch = Batch { sweep, liveness, rows, left_after: vec![None; differences.len()] };
+pub fn run(batch: &mut Batch, differences: &[&Difference]) -> Vec<Lane> {
+    batch.rows.begin(differences.len());
+    batch.left_after = vec![None; differences.len()];
     let mut waiting = differences.iter().enumerate().peekable();
-    let mut next_count = WORK_PER_COUNT;
-    let segments = liveness.segments.iter().enumerate();
-    for (checkpoint, segment) in segments.skip(differences[0].checkpoint) {
-        let may_stop =
-            checkpoint % STOP_INTERVAL == 0 && checkpoint + STOP_INTERVAL < liveness.segments.len();
-        if may_stop && batch.rows.work > next_count && waiting.peek().is_none() {
-            let (distinct, rows) = batch.count_distinct(checkpoint);
-            if 4 * distinct <= 3 * differences.len() {
-                let mut stopped = batch.differences(checkpoint);
+    let (mut next_count, end) = (WORK_PER_COUNT, batch.liveness.segments.len());
+    for checkpoint in differences[0].checkpoint..end {
+        let may_stop = checkpoint % STOP_INTERVAL == 0 && checkpoint + STOP_INTERVAL < end;
+        if may_stop && batch.rows.pool.work > next_count && waiting.peek().is_none() {
+            batch.drop_dead_rows(checkpoint);
+            let live = batch.live_rows(checkpoint);
+            if 4 * batch.count_distinct(&live) <= 3 * differences.len() {
+                let mut stopped = batch.differences(checkpoint, &live);
                 return batch.lanes(|lane| Lane::Stopped(std::mem::take(&mut stopped[lane])));
             }
-            next_count = batch.rows.work + WORK_PER_COUNT + WORK_PER_ROW * rows;
+            next_count = batch.rows.pool.work + WORK_PER_COUNT + WORK_PER_ROW * live.len();
         }
         while let Some((lane, difference)) = waiting.next_if(|(_, d)| d.checkpoint == checkpoint) {
-            batch.join(lane, difference);
+            batch.rows.join(lane, difference);
         }
-        batch.rows.run(&segment.program, segment.slots.data);
+        batch.rows.run(checkpoint);
         while let Some(lane) = batch.rows.left.pop() {
             batch.left_after[lane] = Some(checkpoint);
         }
@@ -58,101 +83,94 @@ pub fn run(sweep: &Sweep, liveness: &Liveness, differences: &[&Difference]) -> V
     batch.lanes(|lane| Lane::Finished(outputs[lane * size..][..size].to_vec()))
 }
 
-struct Batch<'a> {
-    sweep: &'a Sweep<'a>,
-    liveness: &'a Liveness,
-    rows: Rows<'a>,
-    left_after: Vec<Option<usize>>,
-}
+impl<'a> Batch<'a> {
+    pub fn new(sweep: &'a Sweep<'a>, liveness: &'a Liveness) -> Self {
+        let rows = Interpreter::new(sweep, &liveness.program);
+        Self { sweep, liveness, rows, left_after: Vec::new() }
+    }
 
-impl Batch<'_> {
     fn lanes(&self, mut on_path: impl FnMut(usize) -> Lane) -> Vec<Lane> {
         let lanes = self.left_after.iter().enumerate();
         lanes.map(|(lane, left)| left.map_or_else(|| on_path(lane), Lane::Left)).collect()
     }
 
-    /// Applies a difference to its lane, which has held the golden values until now.
-    #[inline(always)]
-    fn join(&mut self, lane: usize, difference: &Difference) {
-        let checkpoints = &self.sweep.recording.checkpoints;
-        let golden = &checkpoints.list[difference.checkpoint].registers.slots;
-        for &(slot, value) in &difference.slots {
-            self.rows.slot_mut(slot, golden[usize::from(slot)])[lane] = value;
-        }
-        for (line, inverted) in &difference.lines {
-            let line = *line as usize;
-            let golden = &checkpoints.pool[checkpoints.version(difference.checkpoint, line)];
-            for byte in ones(nonzero_bytes(inverted)) {
-                self.rows.byte_mut(line * LINE + byte, golden[byte]).invert(lane, inverted[byte]);
+    /// Frees the rows of the RAM that are not data at a checkpoint.
+    fn drop_dead_rows(&mut self, checkpoint: usize) {
+        let Interpreter { memory, pool, .. } = &mut self.rows;
+        for line in 0..memory.differing().len() {
+            if memory.differing()[line] != 0 {
+                memory.retain(pool, line, self.liveness.segments[checkpoint].line(line).data);
             }
         }
     }
 
-    /// Iterates over the rows of the slots that are data at a checkpoint, with their golden values.
-    #[inline(always)]
-    fn live_slots(&self, checkpoint: usize) -> impl Iterator<Item = (usize, &Words, u32)> {
-        let golden = &self.sweep.recording.checkpoints.list[checkpoint].registers.slots;
-        let live = self.liveness.segments[checkpoint].slots.data.indices();
-        live.filter_map(|slot| Some((slot, self.rows.slot(slot)?, golden[slot])))
-    }
-
-    /// Iterates over the lines that have rows of data bytes at a checkpoint, with those rows and
-    /// their golden values.
-    #[inline(always)]
-    fn live_lines(
-        &self,
-        checkpoint: usize,
-    ) -> impl Iterator<Item = (u32, impl Iterator<Item = (usize, &Bytes, u8)>)> {
-        self.liveness.segments[checkpoint].lines.iter().filter_map(move |live| {
-            let line = live.line as usize;
-            let golden = &self.sweep.recording.checkpoints.pool[live.version as usize];
-            let bytes = self.rows.differing(line) & live.bytes.data;
-            let row = move |byte| Some((byte, self.rows.byte(line * LINE + byte)?, golden[byte]));
-            (bytes != 0).then(|| (live.line, ones(bytes).filter_map(row)))
-        })
+    /// Returns the rows that are data at a checkpoint. Those of dead bytes must have been dropped.
+    fn live_rows(&self, checkpoint: usize) -> Vec<LiveRow<'_>> {
+        let (checkpoints, mut rows) = (&self.sweep.recording.checkpoints, Vec::new());
+        for slot in self.liveness.segments[checkpoint].slots.data.indices() {
+            let (cell, golden) =
+                (Cell::Slot(slot as Slot), checkpoints.list[checkpoint].registers.slots[slot]);
+            let row = self.rows.slots[slot].as_deref();
+            rows.extend(row.map(|row| LiveRow { cell, row, golden, mask: u32::MAX }));
+        }
+        for (line, &bytes) in self.rows.memory.differing().iter().enumerate() {
+            rows.extend(word_masks(bytes).map(|(word, mask)| {
+                let (word, golden) = (line * WORDS + word, checkpoints.line(checkpoint, line));
+                let (row, golden) = (self.rows.memory.row(word), word_of(golden, word));
+                LiveRow { cell: Cell::Word(word), row, golden, mask }
+            }));
+        }
+        rows
     }
 
     /// Estimates with a hash how many lanes on the path differ from each other and from the golden
-    /// run. Returns that count, and the number of live rows of bytes.
+    /// run.
     #[inline(always)]
-    fn count_distinct(&self, checkpoint: usize) -> (usize, usize) {
-        let (mut hashes, mut rows) = ([0u32; LANES], 0);
-        let mix =
-            |hash: u32, change: u32| (hash.rotate_left(13) ^ change).wrapping_mul(0x9e37_79b1);
-        for (_, row, golden) in self.live_slots(checkpoint) {
-            hashes.iter_mut().zip(row).for_each(|(hash, value)| *hash = mix(*hash, value ^ golden));
-        }
-        for (_, bytes) in self.live_lines(checkpoint) {
-            for (_, row, golden) in bytes {
-                row.widen(&mut hashes, |hash, value| mix(hash, value ^ u32::from(golden)));
-                rows += 1;
+    fn count_distinct(&self, live: &[LiveRow]) -> usize {
+        let mut hashes = [0u32; LANES];
+        for row in live {
+            for (hash, bits) in hashes[..self.rows.pool.width].iter_mut().zip(row.inverted()) {
+                *hash = (hash.rotate_left(13) ^ bits).wrapping_mul(0x9e37_79b1);
             }
         }
-        let lanes = hashes.into_iter().zip(&self.left_after);
-        let differs =
-            |(hash, left): (u32, &Option<_>)| (hash != 0 && left.is_none()).then_some(hash);
-        let mut hashes: Vec<u32> = lanes.filter_map(differs).collect();
-        hashes.sort_unstable();
-        hashes.dedup();
-        (hashes.len(), rows)
+        // An open-addressed set, in which 0 marks a free entry.
+        let (mut seen, mut count) = ([0; 4 * LANES], 0);
+        for (hash, _) in hashes.into_iter().zip(&self.left_after).filter(|(_, left)| left.is_none())
+        {
+            let mut at = (hash >> 16) as usize % seen.len();
+            while seen[at] != hash && seen[at] != 0 {
+                at = (at + 1) % seen.len();
+            }
+            count += usize::from(std::mem::replace(&mut seen[at], hash) != hash);
+        }
+        count
     }
 
+    /// Returns the difference of each lane. It is empty for a lane that has left the path.
     #[inline(always)]
-    fn differences(&self, checkpoint: usize) -> Vec<Difference> {
-        let mut all: Vec<_> = self.left_after.iter().map(|_| Difference::at(checkpoint)).collect();
-        for (slot, row, golden) in self.live_slots(checkpoint) {
-            for (difference, &value) in all.iter_mut().zip(row).filter(|lane| *lane.1 != golden) {
-                difference.slots.push((slot as Slot, value));
-            }
+    fn differences(&self, checkpoint: usize, live: &[LiveRow]) -> Vec<Difference> {
+        let mut sizes = [0; LANES];
+        for row in live {
+            sizes
+                .iter_mut()
+                .zip(row.inverted())
+                .for_each(|(size, bits)| *size += u32::from(bits != 0));
         }
-        for (line, bytes) in self.live_lines(checkpoint) {
-            let mut lanes: [Line; LANES] = [[0; LINE]; LANES];
-            for (byte, row, golden) in bytes {
-                (0..all.len()).for_each(|lane| lanes[lane][byte] = row.get(lane) ^ golden);
-            }
-            for (difference, inverted) in all.iter_mut().zip(lanes) {
-                if inverted != [0; LINE] {
-                    difference.lines.push((line, inverted));
+        let lanes = 0..self.left_after.len();
+        let size = |lane: usize| if self.left_after[lane].is_none() { sizes[lane] } else { 0 };
+        let mut all: Vec<_> = lanes
+            .clone()
+            .map(|lane| Difference::with_capacity(checkpoint, size(lane) as usize))
+            .collect();
+        let differing: Vec<usize> = lanes.filter(|&lane| size(lane) != 0).collect();
+        // A few rows at a time stay in the cache while each lane reads them.
+        for rows in live.chunks(16) {
+            for &lane in &differing {
+                for LiveRow { cell, row, golden, mask } in rows {
+                    let bits = (row[lane] ^ golden) & mask;
+                    if bits != 0 {
+                        all[lane].push(*cell, bits);
+                    }
                 }
             }
         }
@@ -165,18 +183,16 @@ impl Batch<'_> {
         let golden_outputs = golden.outputs(start);
         let mut outputs = golden_outputs.repeat(self.left_after.len());
         for (column, source) in start.sources(&golden.run).enumerate() {
-            let lanes = outputs[column..].iter_mut().step_by(golden_outputs.len());
-            match source {
-                Source::Byte(offset) => {
-                    let Some(row) = self.rows.byte(offset) else { continue };
-                    lanes.enumerate().for_each(|(lane, output)| *output = row.get(lane));
-                }
+            let found = match source {
+                Source::Byte(offset) => self.rows.memory.byte(offset),
                 Source::Slot(slot, shift) => {
-                    let Some(row) = self.rows.slot(slot) else { continue };
-                    lanes.zip(row).for_each(|(output, value)| *output = (value >> shift) as u8);
+                    self.rows.slots[slot].as_deref().map(|row| (row, shift as usize))
                 }
-                Source::Zero => {}
-            }
+                Source::Zero => None,
+            };
+            let Some((row, shift)) = found else { continue };
+            let lanes = outputs[column..].iter_mut().step_by(golden_outputs.len());
+            lanes.zip(&row[..]).for_each(|(output, value)| *output = (value >> shift) as u8);
         }
         outputs
     }

@@ -1,9 +1,18 @@
 //! Floating-point functions in lanes. `faultlab_uop::float` describes their micro-operations.
 
+use faultlab_uop::Uop;
 use faultlab_uop::float::{self, OPERAND_WORDS, OPERANDS, RESULT_WORDS};
 
-use super::program::Recorded;
-use super::vectors::{LANES, Words};
+use super::rows::LANES;
+
+type Words = [u32; LANES];
+
+/// A micro-operation with its golden operands.
+pub struct Operation {
+    pub uop: Uop,
+    pub x: u32,
+    pub y: u32,
+}
 
 /// The operand and result words of the current floating-point function.
 pub struct FloatRows {
@@ -28,7 +37,7 @@ impl FloatRows {
     }
 
     /// Executes an `Op::FloatOperands`, given the rows of its operands.
-    pub fn set_operands(&mut self, op: &Recorded, rows: [Option<&Words>; 2]) {
+    pub fn set_operands(&mut self, op: &Operation, rows: [Option<&Words>; 2]) {
         let first = usize::from(op.uop.dst) - OPERANDS;
         for (word, (golden, row)) in (first..).zip([op.x, op.y].into_iter().zip(rows)) {
             (self.golden[word], self.has_row[word]) = (golden, row.is_some());
@@ -40,7 +49,12 @@ impl FloatRows {
 
     /// Executes an `Op::Float` in the first `lanes` lanes. `mode` is the row of the FPSCR's mode
     /// bits. Returns the row of the result's low word, unless all result words are golden.
-    pub fn compute(&mut self, op: &Recorded, mode: Option<&Words>, lanes: usize) -> Option<&Words> {
+    pub fn compute(
+        &mut self,
+        op: &Operation,
+        mode: Option<&Words>,
+        lanes: usize,
+    ) -> Option<&Words> {
         self.has_row[float::operand_words(op.y)..].fill(false);
         if mode.is_none() && !self.has_row.contains(&true) {
             return None;
@@ -65,7 +79,7 @@ impl FloatRows {
     }
 
     /// Returns the row that an `Op::FloatPart` copies, unless it is golden in every lane.
-    pub fn part(&self, op: &Recorded) -> Option<&Words> {
+    pub fn part(&self, op: &Operation) -> Option<&Words> {
         self.differs[op.y as usize].then_some(&self.results[op.y as usize])
     }
 }

@@ -1,12 +1,13 @@
 //! Merges equal differences and runs the rest in the lanes, repeatedly, until all have ended.
 
 use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::batch::{self, Lane};
-use super::vectors::LANES;
+use super::batch::{self, Batch, Lane};
+use super::rows::LANES;
 use crate::difference::Difference;
 use crate::liveness::Liveness;
 use crate::sweep::Sweep;
@@ -34,10 +35,10 @@ pub fn run(sweep: &Sweep, liveness: &Liveness, differences: Vec<Difference>) -> 
     while !waiting.is_empty() {
         let mut distinct = merge(&waiting, &mut endings);
         distinct.sort_by_cached_key(|(_, each)| (each.checkpoint / BATCH_SPAN, each.place()));
-        let batches = distinct.par_chunks_mut(LANES).with_max_len(1);
-        let lanes: Vec<_> = batches.map(|batch| run_batch(sweep, liveness, batch)).collect();
+        distinct.chunks_mut(LANES).for_each(|batch| batch.sort_by_key(|(_, it)| it.checkpoint));
+        let lanes = run_batches(sweep, liveness, &distinct);
         let mut stopped = Vec::new();
-        for (&(number, _), lane) in distinct.iter().zip(lanes.into_iter().flatten()) {
+        for (&(number, _), lane) in distinct.iter().zip(lanes) {
             match lane {
                 Lane::Finished(outputs) => endings[number] = Ending::Finished(outputs),
                 Lane::Left(checkpoint) => endings[number] = Ending::Left(checkpoint),
@@ -67,9 +68,26 @@ fn merge<'a>(
     distinct
 }
 
-/// Sorts `batch` by checkpoint, and returns the result of each lane in that order.
-fn run_batch(sweep: &Sweep, liveness: &Liveness, batch: &mut [(usize, &Difference)]) -> Vec<Lane> {
-    batch.sort_by_key(|(_, difference)| difference.checkpoint);
-    let differences: Vec<&Difference> = batch.iter().map(|&(_, difference)| difference).collect();
-    if sweep.cancelled() { Vec::new() } else { batch::run(sweep, liveness, &differences) }
+/// Runs each [`LANES`] differences as a batch, and returns the result of each lane in order.
+fn run_batches(
+    sweep: &Sweep,
+    liveness: &Liveness,
+    all: &[(usize, &Difference)],
+) -> impl Iterator<Item = Lane> + use<> {
+    let next = AtomicUsize::new(0);
+    // Each thread takes batches until none is left, and so allocates its rows only once.
+    let work = |_| {
+        let (mut batch, mut results) = (Batch::new(sweep, liveness), Vec::new());
+        while !sweep.cancelled() {
+            let number = next.fetch_add(1, Ordering::Relaxed);
+            let Some(own) = all.chunks(LANES).nth(number) else { break };
+            let differences: Vec<_> = own.iter().map(|&(_, difference)| difference).collect();
+            results.push((number, batch::run(&mut batch, &differences)));
+        }
+        results
+    };
+    let threads = rayon::current_num_threads().min(all.len().div_ceil(LANES));
+    let mut results: Vec<_> = (0..threads).into_par_iter().flat_map_iter(work).collect();
+    results.sort_unstable_by_key(|&(number, _)| number);
+    results.into_iter().flat_map(|(_, lanes)| lanes)
 }

@@ -3,9 +3,12 @@
 
 mod batch;
 mod float;
+mod interpreter;
+mod memory;
 mod merging;
 pub mod program;
 mod rows;
 mod vectors;
+pub mod writer;
 
 pub use merging::{Ending, run};

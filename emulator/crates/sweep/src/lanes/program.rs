@@ -1,53 +1,61 @@
-//! The operations that the lanes execute from one checkpoint to the next.
+//! The operations that the lanes execute from each checkpoint to the next.
+//!
+//! A long run has tens of millions of them, but few distinct ones. Each is therefore stored as a
+//! 16-bit code. The lanes compute the golden values as they go, so only what comes from elsewhere
+//! is stored too, as *arguments*.
 
 use std::ops::Range;
+use std::slice;
 
-use faultlab_machine::machine::Event;
-use faultlab_machine::memory::line_masks;
-use faultlab_uop::{Region, Slot, SlotSet, Uop};
+use faultlab_uop::{Op, Region, Slot, SlotSet, Uop, ZERO};
 
-/// A micro-operation with the operands that it had in the golden run.
-#[derive(Clone, Copy)]
-pub struct Recorded {
-    pub uop: Uop,
-    pub x: u32,
-    pub y: u32,
-}
-
-impl From<Event> for Recorded {
-    fn from(Event { uop, x, y, .. }: Event) -> Self {
-        Self { uop, x, y }
-    }
-}
-
-/// A load or a store between a slot and the RAM, with its value in the golden run.
-#[derive(Clone, Copy)]
-pub struct Transfer {
-    pub slot: Slot,
-    pub width: u8,
-    pub offset: u32,
-    pub value: u32,
-}
-
-impl Transfer {
-    #[inline(always)]
-    pub fn bytes(self) -> Range<usize> {
-        self.offset as usize..self.offset as usize + usize::from(self.width)
-    }
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum LaneOp {
-    Compute(Recorded),
-    Load(Transfer),
-    Store(Transfer),
+    Compute(Uop),
+    Copy {
+        dst: Slot,
+        source: Slot,
+    },
+    /// A floating-point micro-operation. Its argument is the golden result.
+    Float(Uop),
+    /// Its arguments are the offset in the RAM, and the golden value.
+    Load {
+        slot: Slot,
+        width: u8,
+    },
+    /// Its argument is the offset in the RAM.
+    Store {
+        slot: Slot,
+        width: u8,
+    },
     /// A load from the table with this number, at an address that may differ between lanes.
-    Gather(u16, Recorded),
-    /// A check that the result is as recorded. A lane that fails it has left the golden path.
-    Guard(Recorded),
-    /// The destination gets the recorded value in every lane.
-    ResetSlot(Slot),
-    ResetBytes(Transfer),
+    Gather(u16, Uop),
+    /// A check that the result is the golden one. A lane that fails it has left the golden path.
+    Guard(Uop),
+    /// The slot gets the argument in every lane.
+    Set(Slot),
+}
+
+impl LaneOp {
+    /// Returns the operation for integer arithmetic.
+    #[inline(always)]
+    pub fn computing(uop: Uop) -> Self {
+        match uop {
+            Uop { op: Op::Add, dst, a: ZERO, b: source, imm: 0 } => Self::Copy { dst, source },
+            _ => Self::Compute(uop),
+        }
+    }
+
+    /// Returns the slots that the operation reads or writes. Some may be listed twice.
+    #[inline(always)]
+    pub fn slots(self) -> [Slot; 3] {
+        match self {
+            Self::Compute(uop) | Self::Float(uop) | Self::Gather(_, uop) => [uop.a, uop.b, uop.dst],
+            Self::Guard(uop) => [uop.a, uop.b, uop.b],
+            Self::Copy { dst, source } => [dst, source, source],
+            Self::Load { slot, .. } | Self::Store { slot, .. } | Self::Set(slot) => [slot; 3],
+        }
+    }
 }
 
 /// A look-up table: memory that the golden run never writes.
@@ -64,45 +72,62 @@ impl Table {
     }
 }
 
+/// The code of an operation whose index is too large for a code, and is its first argument instead.
+pub const ESCAPE: u16 = u16::MAX;
+
 /// The operations of one segment, and the locations that they touch. A batch that differs in none
 /// of those locations can skip the segment.
-pub struct LaneProgram {
-    pub ops: Vec<LaneOp>,
+pub struct Part {
+    pub codes: Box<[u16]>,
+    pub arguments: Box<[u32]>,
+    /// The slots that are data at the start.
+    pub live: SlotSet,
     pub slots: SlotSet,
-    /// The number of each line, with a bit for each touched byte.
+    /// A range of [`LaneProgram::lines`].
+    pub lines: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct LaneProgram {
+    /// The distinct operations. A code is an index into this list.
+    pub ops: Vec<LaneOp>,
+    /// One part for each checkpoint.
+    pub parts: Vec<Part>,
+    /// The lines that the parts touch: the number of each, with a bit for each touched byte.
     pub lines: Vec<(u32, u64)>,
+    pub tables: Vec<Table>,
 }
 
 impl LaneProgram {
-    /// `scratch` must hold a 0 for each line of the RAM, and is left that way.
-    pub fn new(ops: Vec<LaneOp>, tables: &[Table], scratch: &mut [u64]) -> Self {
-        let (mut slots, mut touched) = (SlotSet::EMPTY, Vec::new());
-        for &op in &ops {
-            match op {
-                LaneOp::Compute(Recorded { uop, .. }) | LaneOp::Gather(_, Recorded { uop, .. }) => {
-                    slots.extend([uop.a, uop.b, uop.dst]);
-                }
-                LaneOp::Guard(Recorded { uop, .. }) => slots.extend([uop.a, uop.b]),
-                LaneOp::Load(Transfer { slot, .. })
-                | LaneOp::Store(Transfer { slot, .. })
-                | LaneOp::ResetSlot(slot) => slots.insert(slot),
-                LaneOp::ResetBytes(_) => {}
-            }
-            let bytes = match op {
-                LaneOp::Gather(table, _) if tables[usize::from(table)].in_ram => {
-                    tables[usize::from(table)].bytes()
-                }
-                LaneOp::Load(it) | LaneOp::Store(it) | LaneOp::ResetBytes(it) => it.bytes(),
-                _ => continue,
-            };
-            for (line, mask) in line_masks(bytes) {
-                if scratch[line] == 0 {
-                    touched.push(line);
-                }
-                scratch[line] |= mask;
-            }
-        }
-        let taken = |line: usize| (line as u32, std::mem::take(&mut scratch[line]));
-        Self { ops, slots, lines: touched.into_iter().map(taken).collect() }
+    #[inline(always)]
+    pub fn read<'a>(&'a self, part: &'a Part) -> Reader<'a> {
+        Reader { ops: &self.ops, codes: part.codes.iter(), arguments: part.arguments.iter() }
+    }
+}
+
+/// Iterates over the operations of a part. The caller must take the arguments of each.
+pub struct Reader<'a> {
+    ops: &'a [LaneOp],
+    codes: slice::Iter<'a, u16>,
+    arguments: slice::Iter<'a, u32>,
+}
+
+impl Reader<'_> {
+    #[inline(always)]
+    pub fn argument(&mut self) -> u32 {
+        *self.arguments.next().expect("the operation has this argument")
+    }
+}
+
+impl<'a> Iterator for Reader<'a> {
+    type Item = &'a LaneOp;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a LaneOp> {
+        let index = match *self.codes.next()? {
+            ESCAPE => self.argument(),
+            code => code.into(),
+        };
+        Some(&self.ops[index as usize])
     }
 }

@@ -1,58 +1,33 @@
-//! The loops over all lanes, in forms that compile to vector instructions.
+//! The loops over lanes that move data, in forms that compile to vector instructions.
 
 use faultlab_machine::memory::value_of;
 
-pub const LANES: usize = 256;
-
-const QUARTER: usize = LANES / 4;
-
-pub type Words = [u32; LANES];
-
-/// One byte for each lane. Byte `q` of each word belongs to quarter `q` of the lanes, so that
-/// shifts are enough to convert between bytes and words.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Bytes([u32; QUARTER]);
-
-impl Bytes {
-    #[inline(always)]
-    pub fn all(value: u8) -> Self {
-        Self([u32::from_le_bytes([value; 4]); QUARTER])
+/// Sets each lane to the bits of `mask` from its shifted source, and to the other bits of `rest`.
+#[inline(always)]
+pub fn extract(lanes: &mut [u32], source: &[u32], shift: u32, mask: u32, rest: u32) {
+    let source = &source[..lanes.len()];
+    for lane in 0..lanes.len() {
+        lanes[lane] = source[lane] >> shift & mask | rest & !mask;
     }
+}
 
-    #[inline(always)]
-    pub fn get(&self, lane: usize) -> u8 {
-        (self.0[lane % QUARTER] >> (lane / QUARTER * 8)) as u8
+/// Replaces the bits of `mask` in each lane with those of its source, which `aligned` shifts into
+/// place. Returns whether any of these bits differs from `usual`.
+#[inline(always)]
+pub fn insert(
+    lanes: &mut [u32],
+    mask: u32,
+    source: &[u32],
+    aligned: impl Fn(u32) -> u32,
+    usual: u32,
+) -> bool {
+    let (source, mut unusual) = (&source[..lanes.len()], 0);
+    for lane in 0..lanes.len() {
+        let value = aligned(source[lane]);
+        lanes[lane] = lanes[lane] & !mask | value & mask;
+        unusual |= value ^ usual;
     }
-
-    #[inline(always)]
-    pub fn invert(&mut self, lane: usize, bits: u8) {
-        self.0[lane % QUARTER] ^= u32::from(bits) << (lane / QUARTER * 8);
-    }
-
-    /// Sets each lane to the byte at `shift` of its word. Returns whether any differs from `usual`.
-    #[inline(always)]
-    pub fn narrow(&mut self, words: &Words, shift: u32, usual: u8) -> bool {
-        let mut unusual = 0;
-        for k in 0..QUARTER {
-            let byte = |quarter: usize| words[quarter * QUARTER + k] >> shift & 0xff;
-            self.0[k] = byte(0) | byte(1) << 8 | byte(2) << 16 | byte(3) << 24;
-            unusual |= self.0[k] ^ u32::from_le_bytes([usual; 4]);
-        }
-        unusual != 0
-    }
-
-    /// Replaces each word with a function of it and of its lane's byte.
-    #[inline(always)]
-    pub fn widen(&self, words: &mut Words, merge: impl Fn(u32, u32) -> u32) {
-        for k in 0..QUARTER {
-            let packed = self.0[k];
-            for quarter in 0..4 {
-                let word = &mut words[quarter * QUARTER + k];
-                *word = merge(*word, packed >> (8 * quarter) & 0xff);
-            }
-        }
-    }
+    unusual & mask != 0
 }
 
 /// Replaces each address in `row` with the table's entry at that address. Returns false and changes

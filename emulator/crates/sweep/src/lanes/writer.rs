@@ -1,0 +1,93 @@
+//! Writes the lanes' program from its end to its start.
+
+use std::ops::Range;
+
+use faultlab_machine::memory::line_masks;
+use faultlab_uop::{LINE, SLOTS, SlotSet, ZERO};
+use rustc_hash::FxHashMap;
+
+use super::program::{ESCAPE, LaneOp, LaneProgram, Part, Table};
+
+pub struct Writer {
+    /// The program so far, with its parts in reverse order.
+    program: LaneProgram,
+    indices: FxHashMap<LaneOp, u32>,
+    /// The codes and the arguments of the current part, in reverse order.
+    codes: Vec<u16>,
+    arguments: Vec<u32>,
+    /// What the current part touches: whether it does each slot, and which bytes of each line.
+    slots: [bool; SLOTS],
+    bytes: Vec<u64>,
+    /// The lines whose entry in `bytes` is not 0.
+    lines: Vec<usize>,
+}
+
+impl Writer {
+    pub fn new(tables: Vec<Table>, ram_size: usize) -> Self {
+        Self {
+            program: LaneProgram { tables, ..LaneProgram::default() },
+            indices: FxHashMap::default(),
+            codes: Vec::new(),
+            arguments: Vec::new(),
+            slots: [false; SLOTS],
+            bytes: vec![0; ram_size.div_ceil(LINE)],
+            lines: Vec::new(),
+        }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        &self.program.tables
+    }
+
+    /// Puts an operation before all others. [`Self::touch`] must be told of the RAM that it uses.
+    #[inline(always)]
+    pub fn prepend<const COUNT: usize>(&mut self, op: LaneOp, arguments: [u32; COUNT]) {
+        arguments.into_iter().rev().for_each(|argument| self.arguments.push(argument));
+        op.slots().into_iter().for_each(|slot| self.slots[usize::from(slot)] = true);
+        let index = self.indices.get(&op).copied().unwrap_or_else(|| self.add(op));
+        if index >= ESCAPE.into() {
+            self.arguments.push(index);
+        }
+        self.codes.push(index.min(ESCAPE.into()) as u16);
+    }
+
+    #[cold]
+    fn add(&mut self, op: LaneOp) -> u32 {
+        let index = self.program.ops.len() as u32;
+        self.program.ops.push(op);
+        self.indices.insert(op, index);
+        index
+    }
+
+    /// Notes that the current part reads or writes these bytes of the RAM.
+    #[inline(always)]
+    pub fn touch(&mut self, bytes: Range<usize>) {
+        for (line, mask) in line_masks(bytes) {
+            if self.bytes[line] == 0 {
+                self.lines.push(line);
+            }
+            self.bytes[line] |= mask;
+        }
+    }
+
+    /// Completes the current part. `live` is the set of slots that are data at its start.
+    pub fn finish_segment(&mut self, live: SlotSet) {
+        let touched = std::mem::replace(&mut self.slots, [false; SLOTS]);
+        let first = self.program.lines.len();
+        let taken = |line: usize| (line as u32, std::mem::take(&mut self.bytes[line]));
+        self.program.lines.extend(self.lines.drain(..).rev().map(taken));
+        self.program.parts.push(Part {
+            codes: self.codes.drain(..).rev().collect(),
+            arguments: self.arguments.drain(..).rev().collect(),
+            live,
+            // No temporary is live at the start of a part.
+            slots: (0..ZERO).filter(|&slot| touched[usize::from(slot)]).collect(),
+            lines: first..self.program.lines.len(),
+        });
+    }
+
+    pub fn finish(mut self) -> LaneProgram {
+        self.program.parts.reverse();
+        self.program
+    }
+}
