@@ -30,10 +30,6 @@ impl Difference {
         Self { checkpoint, changes: Vec::with_capacity(cells) }
     }
 
-    pub fn reaches_guess(&self, _: &crate::liveness::Liveness) -> bool {
-        !self.is_empty()
-    }
-
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }
