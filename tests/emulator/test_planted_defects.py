@@ -17,7 +17,13 @@ import pytest
 
 from faultlab.contracts.faults import Space
 from faultlab.emulator.fast import engine
-from tests.support import accelerator, handler_programs, lane_programs, stray_pointers
+from tests.support import (
+    accelerator,
+    checked_programs,
+    handler_programs,
+    lane_programs,
+    stray_pointers,
+)
 from tests.support.build import assemble, job_of, stimulus_of
 from tests.support.engines import FAST_TARGETS, differing, emulators, wild_faults
 from tests.support.programs import random_program
@@ -58,6 +64,7 @@ def workloads():
         yield job_of(image, budget=budget), [stimulus]
     yield from lane_programs.workloads()
     yield from stray_pointers.workloads()
+    yield from checked_programs.workloads()
     yield from accelerator.workloads()
     for body in CLOCK_PROGRAMS.values():
         image = assemble(NEORV32, body)

@@ -2,6 +2,8 @@
 
 use faultlab_uop::{Position, Region};
 
+use crate::permissions::Permissions;
+
 /// The properties of a chip that are compiled into the code.
 #[derive(Clone)]
 pub struct Target<'a> {
@@ -15,12 +17,17 @@ pub struct Target<'a> {
     /// The addresses at which a faulted run may load noise and lose stores, if the core lets it.
     pub unmapped: Option<Region>,
     pub needs_alignment: bool,
+    /// Whether the code checks the [`Permissions`] of its context.
+    pub is_checked: bool,
 }
 
 /// Serves those accesses outside the memories that can neither fail nor cause an event.
 pub trait Bus {
     /// Returns the loaded value, or `None` if the interpreter must make the load.
     fn load(&mut self, address: u32, width: usize) -> Option<u32>;
+
+    /// Returns a range in which each aligned load now gives 0 and has no effect. It may be empty.
+    fn zeros(&self) -> Region;
 
     /// Makes the store, or returns false if the interpreter must make it.
     fn store(&mut self, address: u32, width: usize, value: u32) -> bool;
@@ -40,6 +47,8 @@ pub struct Context<'a> {
     pub noise: Option<(u64, &'a mut u32)>,
     /// The bus, which only a target with no `unmapped` region uses.
     pub bus: Option<&'a mut dyn Bus>,
+    /// Checked code needs these. The caller must make sure that they allow the first block.
+    pub permissions: Option<&'a Permissions>,
 }
 
 /// Where compiled code must stop. It always runs its first block, and may stop after any block.

@@ -8,6 +8,7 @@ mod context;
 #[cfg_attr(all(target_arch = "x86_64", unix), path = "x86_64/mod.rs")]
 #[cfg_attr(not(all(target_arch = "x86_64", unix)), path = "other.rs")]
 mod host;
+mod permissions;
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use faultlab_uop::{Block, Position};
 
 pub use context::{Bus, Context, Limits, Target};
+pub use permissions::{Addresses, Permissions};
 
 /// How often a block is interpreted before it is compiled.
 const HOT: u32 = 64;

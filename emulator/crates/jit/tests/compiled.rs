@@ -55,6 +55,7 @@ impl Source for Single {
             flash: &FLASH,
             flash_views: &[Region { start: 0x800, size: 8, offset: 0 }],
             needs_alignment: false,
+            is_checked: false,
         }
     }
 }
@@ -86,6 +87,7 @@ impl Single {
         let context = Context {
             noise: None,
             bus: None,
+            permissions: None,
             slots: &mut slots,
             ram: &mut ram,
             written: &mut written,

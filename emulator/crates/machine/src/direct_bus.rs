@@ -4,12 +4,12 @@
 //! store to code the bytes that are already there. Neither can fail or cause an event.
 
 use faultlab_jit::Bus;
-use faultlab_uop::Region;
+use faultlab_uop::{Region, defect};
 
 use crate::program::Program;
 use crate::undescribed::BusState;
 
-/// The bus of a faulted run on a core that has fault exceptions, while protection is off.
+/// The bus of a faulted run on a core that has fault exceptions.
 pub struct DirectBus<'a> {
     program: &'a Program,
     state: &'a mut BusState,
@@ -45,6 +45,13 @@ impl Bus for DirectBus<'_> {
     fn load(&mut self, address: u32, width: usize) -> Option<u32> {
         self.begin_undescribed(address, width)
             .then(|| self.state.noise(address, width, self.program.register_bytes) as u32)
+    }
+
+    fn zeros(&self) -> Region {
+        // Once the list of undescribed registers is full, a load records nothing.
+        let is_idle = self.state.noise_seed == 0 && self.state.undescribed.last() != Some(&0)
+            || defect!("JIT code does not list all undescribed registers that it reads");
+        Region { size: if is_idle { self.known.size } else { 0 }, ..self.known }
     }
 
     fn store(&mut self, address: u32, width: usize, value: u32) -> bool {

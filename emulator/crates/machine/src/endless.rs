@@ -6,7 +6,7 @@
 //! whole state, the run never ends.
 
 use bytemuck::Zeroable;
-use faultlab_uop::{End, Kind};
+use faultlab_uop::{End, Kind, LINE};
 
 use crate::injection::Injection;
 use crate::machine::{Event, Machine};
@@ -20,7 +20,7 @@ pub fn finish_faulted(machine: &Machine, end: End, first: &Injection) -> Run {
     if end != End::Hang || machine.injection_pending {
         return machine.finished(end);
     }
-    match is_endless(&mut machine.clone(), first) {
+    match is_endless(machine, first) {
         Err(End::Fallback) => machine.finished(End::Fallback),
         proved => Run { endless: (proved == Ok(true)).into(), ..machine.finished(end) },
     }
@@ -28,20 +28,30 @@ pub fn finish_faulted(machine: &Machine, end: End, first: &Injection) -> Run {
 
 /// Returns whether a run that has had no injection is proved to loop for ever.
 pub fn golden_is_endless(machine: &Machine) -> bool {
-    is_endless(&mut machine.clone(), &Zeroable::zeroed()) == Ok(true)
+    is_endless(machine, &Zeroable::zeroed()) == Ok(true)
 }
 
-fn is_endless(machine: &mut Machine, first: &Injection) -> Result<bool, End> {
-    Ok(returns_to_start(machine, first, same_data)?
-        && returns_to_start(machine, first, same_state)?)
+fn is_endless(start: &Machine, first: &Injection) -> Result<bool, End> {
+    let mut machine = start.clone();
+    machine.ram.take_written();
+    if !returns_to(start, &mut machine, first, same_data)? {
+        return Ok(false);
+    }
+    // If no flag was stale, the second period would only repeat the first.
+    if same_state(&machine, start) && machine.bus == start.bus {
+        return Ok(true);
+    }
+    returns_to(&machine.clone(), &mut machine, first, same_state)
 }
 
-fn returns_to_start(
+/// Runs `machine`, which must differ from `start` only in lines of the RAM that it has marked.
+fn returns_to(
+    start: &Machine,
     machine: &mut Machine,
     first: &Injection,
     same: fn(&Machine, &Machine) -> bool,
 ) -> Result<bool, End> {
-    let (start, map) = (machine.clone(), &machine.program.map);
+    let map = &machine.program.map;
     for _ in 0..MAX_PERIOD {
         // A peripheral with state may depend on the time, which does not repeat. So does a
         // running timer or watchdog. Code is not compared, so a store to it ends the proof too.
@@ -56,7 +66,7 @@ fn returns_to_start(
         if timed || machine.next_interrupting_event().is_some() {
             break;
         }
-        if machine.at == start.at && same(machine, &start) {
+        if machine.at == start.at && same(machine, start) {
             return Ok(true);
         }
     }
@@ -66,7 +76,7 @@ fn returns_to_start(
 fn same_data(one: &Machine, other: &Machine) -> bool {
     let size = one.program.map.true_ram_size();
     one.program.data_registers.indices().all(|slot| one.slots[slot] == other.slots[slot])
-        && one.ram.bytes()[..size] == other.ram.bytes()[..size]
+        && same_ram(one, other, size)
 }
 
 fn same_state(one: &Machine, other: &Machine) -> bool {
@@ -76,5 +86,13 @@ fn same_state(one: &Machine, other: &Machine) -> bool {
         && one.state_slots() == other.state_slots()
         && one.bus.noise_position == other.bus.noise_position
         && one.bus.io_reads == other.bus.io_reads
-        && one.ram.bytes() == other.ram.bytes()
+        && same_ram(one, other, one.ram.bytes().len())
+}
+
+/// Compares the first `size` bytes of the RAM, which can differ only where `one` has written.
+fn same_ram(one: &Machine, other: &Machine, size: usize) -> bool {
+    one.ram.written_lines().all(|(index, line)| {
+        let used = ..size.saturating_sub(index * LINE).min(LINE);
+        line[used] == other.ram.lines()[index][used]
+    })
 }

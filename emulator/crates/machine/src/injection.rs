@@ -4,8 +4,10 @@ use bytemuck::{Pod, Zeroable};
 use faultlab_jit::Limits;
 use faultlab_uop::{Block, End, Kind, Op, Position, defect, read_fields, write_fields};
 
+use crate::checked::Held;
 use crate::machine::{Event, Machine};
 use crate::noise::noise_at;
+use crate::program::Program;
 use crate::stepping::Stepped;
 use crate::stub::spanning;
 
@@ -195,9 +197,45 @@ impl Injection {
 
     fn hold_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
         self.overwrite(machine);
+        let (held, limits) =
+            (self.held(machine.program), Limits { steps: u64::MAX, watched: None });
+        machine.forget_permissions();
         loop {
-            machine.step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?;
+            match &held {
+                Some(held) => machine
+                    .advance_checked(limits, budget, held, |machine| self.overwrite(machine))?,
+                None => machine
+                    .step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?,
+            }
         }
+    }
+
+    /// Returns where a stuck value is, unless setting it again can change an untouched machine.
+    fn held(&self, program: &Program) -> Option<Held> {
+        let mut held = Held::default();
+        match self.space {
+            _ if !matches!(self.effect, ZERO | RANDOM | ONES) => return None,
+            MEMORY => {
+                let addresses = (0..self.length).map(|byte| self.location.wrapping_add(byte));
+                for offset in addresses.filter_map(|at| program.map.true_ram_offset(at, 1)) {
+                    match held.bytes.last_mut() {
+                        Some(bytes) if bytes.end == offset => bytes.end += 1,
+                        _ => held.bytes.push(offset..offset + 1),
+                    }
+                }
+            }
+            REGISTER => {
+                let registers = &program.isa.registers()[self.location as usize..];
+                for fields in &registers[..self.length.max(1) as usize] {
+                    if fields.is_empty() {
+                        return None;
+                    }
+                    held.slots.extend(fields.iter().map(|field| field.slot));
+                }
+            }
+            _ => return None,
+        }
+        Some(held)
     }
 
     /// Executes one step after the last injection of a fault. `self` is the fault's first

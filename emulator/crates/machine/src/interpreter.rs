@@ -17,12 +17,32 @@ impl Machine<'_> {
         first: usize,
         watch: &mut impl Observer,
     ) -> Result<Stepped, End> {
+        self.interpret_up_to(block, first, None, watch)
+    }
+
+    /// Works like `interpret`, but ends with the instruction that the first micro-operation is in.
+    pub(crate) fn finish_instruction(&mut self, block: &Block, first: usize) -> Result<(), End> {
+        let last = Some(block.marks[first]).filter(|mark| mark.steps + 1 < block.steps);
+        self.interpret_up_to(block, first, last, &mut |_, _, _| {}).map(drop)
+    }
+
+    /// `last` is a mark of the last instruction to run, unless that is the last of the block.
+    #[inline(always)]
+    fn interpret_up_to(
+        &mut self,
+        block: &Block,
+        first: usize,
+        mut last: Option<Mark>,
+        watch: &mut impl Observer,
+    ) -> Result<Stepped, End> {
+        let up_to = |last: Mark| {
+            &block.uops[..block.marks.partition_point(|each| each.steps <= last.steps)]
+        };
         let mut next = block.next;
-        let (mut uops, mut last, mut following) = (&block.uops[..], None, first);
+        let (mut uops, mut following) = (last.map_or(&block.uops[..], up_to), first);
         while let Some(&uop) = uops.get(following) {
             let index = following;
             following += 1;
-            let mut observe = |event| watch(block, index, event);
             let Uop { op, dst, a, b, imm } = uop;
             let (x, second) = (self.slots[a as usize], self.slots[b as usize]);
             let y = second.wrapping_add(imm);
@@ -37,12 +57,8 @@ impl Machine<'_> {
                 Op::Store32 => self.store::<4>(address, dst, mark),
                 Op::BranchIfEqual | Op::BranchIfDiffer => {
                     let taken = (x == second) == (op == Op::BranchIfEqual);
-                    observe(Event {
-                        uop: Uop { imm: 0, ..uop },
-                        x,
-                        y: second,
-                        value: taken.into(),
-                    });
+                    let uop = Uop { imm: 0, ..uop };
+                    watch(block, index, Event { uop, x, y: second, value: taken.into() });
                     if taken {
                         let mark = block.marks[index];
                         let target = Position { pc: imm, mode: mark.mode_after };
@@ -66,7 +82,7 @@ impl Machine<'_> {
                 Op::FloatOperands | Op::Float | Op::FloatPart => {
                     Ok(faultlab_uop::float::execute(uop, x, y, &mut self.slots))
                 }
-                Op::Fill => self.fill(x, y, &mut observe),
+                Op::Fill => self.fill(x, y, &mut |event| watch(block, index, event)),
                 Op::CheckSpan => self.check_whole_span(x, y as usize).map(|()| x),
                 Op::System => self.run_system(uop, mark()).map(|()| x),
                 Op::Div | Op::DivSigned if y == 0 && self.exceptions.protects => {
@@ -78,13 +94,13 @@ impl Machine<'_> {
                 Op::CrashIf | Op::CrashIfGolden => Ok(0),
                 _ => {
                     self.slots[dst as usize] = op.apply(x, y);
-                    observe(Event { uop, x, y, value: self.slots[dst as usize] });
+                    watch(block, index, Event { uop, x, y, value: self.slots[dst as usize] });
                     continue;
                 }
             };
             match value {
                 Ok(_) if op == Op::System => self.report_system_events(mark().steps, watch),
-                Ok(value) => observe(Event { uop, x, y, value }),
+                Ok(value) => watch(block, index, Event { uop, x, y, value }),
                 Err(cause) => {
                     let Mark { pc, mode, steps, cycles, .. } = mark();
                     self.retire(Position { pc, mode }, steps, cycles);
@@ -94,9 +110,7 @@ impl Machine<'_> {
                 }
             }
             if self.peripherals.deadline == 0 && mark().steps + 1 < block.steps {
-                let steps = mark().steps;
-                uops = &uops[..block.marks.partition_point(|each| each.steps <= steps)];
-                last = Some(mark());
+                (uops, last) = (up_to(mark()), Some(mark()));
             }
         }
         match last {

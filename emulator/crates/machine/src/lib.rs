@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod changed_code;
+mod checked;
 pub mod direct_bus;
 pub mod endless;
 pub mod exception;

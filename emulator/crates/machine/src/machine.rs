@@ -2,6 +2,7 @@
 
 use faultlab_uop::{Block, End, Flow, Position, Region, SLOTS, STATE_SLOTS, Uop};
 
+use crate::checked::KnownPermissions;
 use crate::exception::{ExceptionState, Usage};
 use crate::io::GoldenIoReads;
 use crate::memory::Ram;
@@ -89,6 +90,7 @@ pub struct Machine<'a> {
     pub main_ram: Region,
     /// The address bits that must be 0 in a word access: 3 if the core needs alignment, or else 0.
     pub alignment: u32,
+    pub(crate) permissions: KnownPermissions,
 }
 
 impl<'a> Machine<'a> {
@@ -116,6 +118,7 @@ impl<'a> Machine<'a> {
             fault_accessed: 0,
             main_ram: program.map.ram[0],
             alignment: if program.isa.needs_alignment() { 3 } else { 0 },
+            permissions: KnownPermissions::UnknownSince(registers.steps),
         };
         machine.set_protection(registers.exceptions.protects);
         machine
@@ -155,6 +158,7 @@ impl<'a> Machine<'a> {
         self.peripherals.clone_from(&other.peripherals);
         (self.bus, self.exceptions, self.main_ram) = (other.bus, other.exceptions, other.main_ram);
         self.loaded_flags = false;
+        self.forget_permissions();
         self.alarmed = other.alarmed;
         self.ram.sync_with(&mut other.ram);
     }

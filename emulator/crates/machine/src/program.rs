@@ -31,14 +31,31 @@ struct Entry {
     other: OnceLock<Box<Entry>>,
 }
 
-/// An entry for each half-word of each view of the flash, decoded on first use.
-type Cache = Vec<OnceLock<Box<Entry>>>;
+/// An entry for each half-word of each view of the flash, decoded on first use. Its pages are
+/// allocated on first use too, because most of a flash never runs.
+type Cache = Vec<OnceLock<Box<[OnceLock<Box<Entry>>; PAGE]>>>;
+const PAGE: usize = 512;
 
-/// The trimmed or the whole blocks of a program, with their JIT code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BlockKind {
+    Whole,
+    Trimmed,
+    /// Whole blocks whose JIT code checks its permissions.
+    Checked,
+}
+
+impl BlockKind {
+    #[inline(always)]
+    pub fn trimmed_if(trim: bool) -> Self {
+        if trim { Self::Trimmed } else { Self::Whole }
+    }
+}
+
+/// A program's blocks of one kind, with their JIT code.
 #[derive(Clone, Copy)]
 pub struct Blocks<'a> {
     program: &'a Program,
-    trim: bool,
+    kind: BlockKind,
 }
 
 pub struct Program {
@@ -58,8 +75,8 @@ pub struct Program {
     stubs: Vec<Stub>,
     code_space: u32,
     singles: Cache,
-    /// The whole blocks, and then the trimmed ones.
-    blocks: [(Cache, CodeCache); 2],
+    /// This is indexed by `BlockKind`.
+    blocks: [(Cache, CodeCache); 3],
 }
 
 impl Program {
@@ -71,7 +88,7 @@ impl Program {
     ) -> Self {
         let erased_flash = wild::prepare(&mut *isa, &mut map, &mut stops);
         let entries = map.views.len() * map.flash.len() / 2;
-        let cache = || (0..entries).map(|_| OnceLock::new()).collect();
+        let cache = || (0..entries.div_ceil(PAGE)).map(|_| OnceLock::new()).collect();
         let code_space = isa.code_space();
         let slots = isa.registers().iter().flatten().map(|field| field.slot);
         let data_registers = slots.filter(|&slot| slot < FIRST_FLAG).collect();
@@ -88,7 +105,7 @@ impl Program {
             stubs,
             code_space,
             singles: cache(),
-            blocks: [(); 2].map(|()| (cache(), CodeCache::default())),
+            blocks: [(); 3].map(|()| (cache(), CodeCache::default())),
         }
     }
 
@@ -176,7 +193,9 @@ impl Program {
         at: Position,
         build: impl Fn() -> Option<Block>,
     ) -> Option<(&'a Block, &'a Jit)> {
-        let mut cell = &cache[self.index_in_cache(at.pc)?];
+        let index = self.index_in_cache(at.pc)?;
+        let page = cache[index / PAGE].get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
+        let mut cell = &page[index % PAGE];
         loop {
             let entry = cell.get_or_init(|| {
                 Box::new(Entry {
@@ -204,18 +223,18 @@ impl Program {
     }
 
     #[inline(always)]
-    pub fn blocks(&self, trim: bool) -> Blocks<'_> {
-        Blocks { program: self, trim }
+    pub fn blocks(&self, kind: BlockKind) -> Blocks<'_> {
+        Blocks { program: self, kind }
     }
 
     #[inline(always)]
     pub fn block(&self, at: Position) -> Option<&Block> {
-        Some(self.blocks(true).find(at)?.0)
+        Some(self.blocks(BlockKind::Trimmed).find(at)?.0)
     }
 
     #[inline(always)]
     pub fn whole_block(&self, at: Position) -> Option<&Block> {
-        Some(self.blocks(false).find(at)?.0)
+        Some(self.blocks(BlockKind::Whole).find(at)?.0)
     }
 }
 
@@ -238,16 +257,17 @@ impl<'a> Blocks<'a> {
     /// Returns the block that begins at a position, and its JIT state.
     #[inline(always)]
     pub fn find(self, at: Position) -> Option<(&'a Block, &'a Jit)> {
-        let Self { program, trim } = self;
+        let (Self { program, kind }, trim) = (self, self.kind == BlockKind::Trimmed);
         let build = || if trim { Block::trimmed(program, at) } else { Block::whole(program, at) };
-        program.cached(&program.blocks[usize::from(trim)].0, at, build)
+        program.cached(&program.blocks[kind as usize].0, at, build)
     }
 }
 
 impl Source for Blocks<'_> {
     fn decoded(&self, at: Position) -> Option<(&Block, &Jit)> {
-        let cache = &self.program.blocks[usize::from(self.trim)].0;
-        let first = cache[self.program.index_in_cache(at.pc)?].get();
+        let (cache, _) = &self.program.blocks[self.kind as usize];
+        let index = self.program.index_in_cache(at.pc)?;
+        let first = cache[index / PAGE].get()?[index % PAGE].get();
         let mut entries = std::iter::successors(first, |entry| entry.other.get());
         let entry = entries.find(|entry| entry.mode == at.mode)?;
         Some((entry.block.as_ref()?, &entry.jit))
@@ -266,10 +286,11 @@ impl Source for Blocks<'_> {
             flash_views: &map.fixed_flash,
             unmapped: erased_flash.as_ref().map(|_| wild::unmapped_data(map)),
             needs_alignment: isa.needs_alignment(),
+            is_checked: self.kind == BlockKind::Checked,
         }
     }
 
     fn code_cache(&self) -> &CodeCache {
-        &self.program.blocks[usize::from(self.trim)].1
+        &self.program.blocks[self.kind as usize].1
     }
 }

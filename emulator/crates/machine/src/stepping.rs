@@ -1,11 +1,13 @@
 //! Advances a machine by single steps, by blocks and by JIT code.
 
-use faultlab_jit::{Bus, Context, Limits};
+use faultlab_jit::{Bus, Context, Jit, Limits, Permissions};
 use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, defect};
 
+use crate::checked::Held;
 use crate::direct_bus::DirectBus;
 use crate::exception::Usage;
 use crate::machine::{Event, Machine, Observer};
+use crate::program::{BlockKind, Blocks};
 
 /// How the instruction of a step has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +138,11 @@ impl<'a> Machine<'a> {
             // The caller discards this run, and repeats it with whole blocks.
             return Err(End::Fallback);
         }
-        let (program, blocks, steps) = (self.program, self.program.blocks(trim), limits.steps);
+        let (program, steps) = (self.program, limits.steps);
+        let blocks = program.blocks(BlockKind::trimmed_if(trim));
+        if self.exceptions.protects {
+            return self.advance_protected(limits, budget);
+        }
         let found = blocks.find(self.at);
         let Some((_, jit)) = found.filter(|(block, _)| self.may_run(block, budget)) else {
             if found.is_none() && program.end_of_erased_flash(self.at.pc).is_some() {
@@ -146,11 +152,38 @@ impl<'a> Machine<'a> {
             let is_usable = |block| self.fits(block, budget) && self.is_original(block);
             if found.is_some_and(|(block, _)| is_usable(block)) {
                 // JIT code could go on into code that the run has changed.
-                self.finish_block(0, trim)?;
+                self.finish_block(blocks, 0)?;
                 return self.attend(0, &mut |_, _, _| {});
             }
             return self.step_or_spin(steps.min(budget), budget);
         };
+        if let Some(first) = self.run_jit(blocks, jit, limits, budget, None) {
+            self.finish_block(blocks, first)?;
+        }
+        self.attend(0, &mut |_, _, _| {})
+    }
+
+    #[inline(never)]
+    fn advance_protected(&mut self, limits: Limits, budget: u64) -> Result<(), End> {
+        // A recording has single steps here, so its checkpoints may lie in the middle of blocks.
+        let is_near = limits.steps <= self.steps + u64::from(MAX_BLOCK_STEPS);
+        if is_near || self.program.single(self.at).is_some_and(|single| single.spins) {
+            return self.step_or_spin(limits.steps.min(budget), budget);
+        }
+        self.advance_checked(limits, budget, &Held::default(), |_| {})
+    }
+
+    /// Runs the JIT code of a block that fits. Returns the result of `Jit::run`.
+    #[inline(always)]
+    pub(crate) fn run_jit(
+        &mut self,
+        blocks: Blocks,
+        jit: &Jit,
+        limits: Limits,
+        budget: u64,
+        permissions: Option<&Permissions>,
+    ) -> Option<usize> {
+        let (program, steps) = (self.program, limits.steps);
         let quiet_steps = (self.peripherals.deadline - self.cycles) / MAX_STEP_CYCLES;
         let limit = budget.min(self.steps.saturating_add(quiet_steps));
         let mut limit = steps.min(limit.saturating_sub(MAX_BLOCK_STEPS.into()));
@@ -169,17 +202,15 @@ impl<'a> Machine<'a> {
             (None, Some(&mut direct))
         };
         let flash = &program.map.flash;
-        let context = Context { slots, ram, written, flash, at, steps, cycles, noise, bus };
-        if let Some(first) = jit.run(&blocks, context, Limits { steps: limit, ..limits }) {
-            self.finish_block(first, trim)?;
-        }
-        self.attend(0, &mut |_, _, _| {})
+        let context =
+            Context { slots, ram, written, flash, at, steps, cycles, noise, bus, permissions };
+        jit.run(&blocks, context, Limits { steps: limit, ..limits })
     }
 
     /// Interprets the current block, starting at the micro-operation with index `first`.
     #[inline(never)]
-    fn finish_block(&mut self, first: usize, trim: bool) -> Result<(), End> {
-        let (block, _) = self.program.blocks(trim).find(self.at).expect("it has begun");
+    fn finish_block(&mut self, blocks: Blocks, first: usize) -> Result<(), End> {
+        let (block, _) = blocks.find(self.at).expect("it has begun");
         self.interpret(block, first, &mut |_, _, _| {}).map(drop)
     }
 
@@ -207,14 +238,13 @@ impl<'a> Machine<'a> {
     /// Returns whether a block ends within the budget and before the next event, and needs no checks.
     #[inline(always)]
     pub fn may_run(&self, block: &Block, budget: u64) -> bool {
-        self.fits(block, budget) && self.bus.changed_code.is_empty()
+        self.fits(block, budget) && !self.exceptions.protects && self.bus.changed_code.is_empty()
     }
 
     #[inline(always)]
-    fn fits(&self, block: &Block, budget: u64) -> bool {
+    pub(crate) fn fits(&self, block: &Block, budget: u64) -> bool {
         self.steps + u64::from(block.steps) <= budget
             && self.cycles + block.most_cycles < self.peripherals.deadline
-            && !self.exceptions.protects
     }
 
     /// Runs until the step count is at least `steps`.

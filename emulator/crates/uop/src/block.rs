@@ -101,6 +101,8 @@ pub struct Block {
     pub next: Position,
     /// The flags that may be stale if the block runs on to `next`.
     pub unread_flags: Flags,
+    /// The slots that its instructions write, including flags whose writes it leaves out.
+    pub written: SlotSet,
     /// Whether the block is one instruction that can branch to itself and has no other effect.
     pub spins: bool,
 }
@@ -112,6 +114,11 @@ fn spins(pc: u32, instruction: &Instruction) -> bool {
             && uop.op != Op::System
     };
     instruction.uops.iter().any(|uop| uop.target() == Some(pc)) && instruction.uops.iter().all(idle)
+}
+
+/// Returns whether a micro-operation can fail. A division can if the firmware has enabled its trap.
+fn may_fail(uop: Uop) -> bool {
+    uop.op.may_stop() || matches!(uop.op, Op::Div | Op::DivSigned)
 }
 
 impl Block {
@@ -162,6 +169,7 @@ impl Block {
         let mark = Mark { pc, steps, mode, cycles, mode_after, ..Mark::default() };
         self.marks.extend(flows.map(|flow| Mark { flow, ..mark }));
         self.uops.extend(uops);
+        self.written |= written_by(uops);
         self.addresses.push(pc);
         self.steps += 1;
         self.cycles += u16::from(instruction.cycles);
@@ -209,7 +217,7 @@ impl Block {
                 }
                 Some(pc) => read_from(Position { pc, mode: mark.mode_after }),
                 None if uop.op == Op::Jump => SlotSet::FLAGS,
-                None if uop.op.may_stop() && !defect!("an exception stacks a dropped flag") => {
+                None if may_fail(uop) && !defect!("an exception stacks a dropped flag") => {
                     read_at_stops
                 }
                 None => SlotSet::EMPTY,

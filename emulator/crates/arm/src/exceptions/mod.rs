@@ -275,6 +275,24 @@ impl System for CortexM {
         (!allowed).then_some(End::Protection)
     }
 
+    fn permission_bounds(&self, machine: &Machine) -> Vec<u64> {
+        let kept = &state_of(machine).kept;
+        let regions = kept.regions.iter().chain(&kept.armv8m.sau);
+        let idau = self.setup.trustzone.iter().flat_map(|chip| &chip.idau);
+        let idau =
+            idau.flat_map(|&(start, size, _)| [start, start.wrapping_add(size)].map(u64::from));
+        let programmed = regions.flat_map(|region| region.bounds(self.has.armv8m));
+        programmed.chain(idau).chain(mpu::PRIVATE_BUS_BOUNDS).collect()
+    }
+
+    fn permits_range_at(&self, machine: &Machine, usage: Usage, address: u32) -> bool {
+        let current = state_of(machine);
+        // Unlike `check`, this refuses a secure gateway, and all of the private bus.
+        !mpu::is_private_bus(address)
+            && self.violation(current, usage, address).is_none()
+            && current.permits(masks_of(machine), current.is_privileged(), usage, address, 1)
+    }
+
     fn checks_encoding(&self, machine: &Machine) -> bool {
         self.enters_secure_state(machine, machine.at.pc)
     }

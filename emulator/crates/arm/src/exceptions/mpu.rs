@@ -12,6 +12,8 @@ const ENABLE: u32 = 1;
 const HFNMIENA: u32 = 2;
 const PRIVDEFENA: u32 = 4;
 
+pub const PRIVATE_BUS_BOUNDS: [u64; 2] = [0xe000_0000, 0xe010_0000];
+
 /// Returns whether an address is on the Private Peripheral Bus, which the MPU does not govern.
 pub fn is_private_bus(address: u32) -> bool {
     address >> 20 == 0xe00
@@ -26,6 +28,16 @@ pub struct Region {
 }
 
 impl Region {
+    /// Returns the addresses at which the region or one of its subregions begins or ends.
+    pub fn bounds(self, is_armv8m: bool) -> Vec<u64> {
+        let size = 2u64 << (self.attributes >> 1 & 0x1f);
+        match self.attributes & 1 {
+            0 => Vec::new(),
+            _ if is_armv8m => vec![u64::from(self.base & !31), u64::from(self.attributes | 31) + 1],
+            _ => (0..=8).map(|part| u64::from(self.base) / size * size + part * size / 8).collect(),
+        }
+    }
+
     fn covers(self, address: u32) -> bool {
         let bits = (self.attributes >> 1 & 0x1f) + 1;
         let matches = u64::from(address ^ self.base) >> bits == 0;

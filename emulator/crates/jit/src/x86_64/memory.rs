@@ -1,17 +1,19 @@
 //! Compiles loads and stores.
 //!
-//! An access to the main RAM is inline. The next most likely place is tried in code that lies aside,
+//! An access to the main RAM is inline. The next most likely places are tried in code that lies aside,
 //! and all other places in a [`Routine`].
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use faultlab_uop::{LINE, Region, defect};
 
 use super::registers::{ECX, Operand, Register, copy};
-use super::routines::{Routine, Routines};
+use super::routines::{Routine, Routines, Usage};
 use super::{Assembler, frame};
 use crate::context::Target;
 
 pub const LINE_BITS: i8 = LINE.ilog2() as i8;
+/// The number of views of the flash that a load tries before it calls a routine.
+const LIKELY_VIEWS: usize = 2;
 
 #[derive(Clone, Copy)]
 pub enum Transfer {
@@ -55,6 +57,18 @@ impl HostAccess {
             Operand::Register(base) => asm!(out; lea eax, [Rq(base) + change]),
             Operand::Constant(base) => asm!(out; mov eax, base.wrapping_add(change)),
         }
+    }
+
+    /// Jumps to `refused` unless the access is aligned and permitted.
+    pub fn emit_check(self, out: &mut Assembler, routines: &mut Routines, refused: DynamicLabel) {
+        self.distance_from(out, 0);
+        if self.width > 1 {
+            asm!(out; test al, self.width as i8 - 1; jnz =>refused);
+        }
+        asm!(out; lea ecx, [rax + self.width as i32 - 1]);
+        let is_load = matches!(self.transfer, Transfer::Load(_));
+        routines.call(out, Routine::Permit(if is_load { Usage::Load } else { Usage::Store }));
+        asm!(out; jc =>refused);
     }
 
     /// Emits the access for the main RAM. It jumps to `elsewhere` for any other address, and for a
@@ -122,39 +136,38 @@ impl HostAccess {
         target: &Target,
         done: DynamicLabel,
     ) {
-        let (Self { width, transfer, .. }, unlikely) = (self, out.new_dynamic_label());
-        let is_in_flash = |view: &&Region| view.find(self.offset, 1).is_some();
+        let Self { width, transfer, .. } = self;
         // On a core that survives wild accesses, a load from the flash has its start as the offset.
-        let flash = match target.unmapped {
-            Some(_) => target.flash_views.iter().find(|view| view.start > 0 && is_in_flash(view)),
-            None => target.flash_views.first(),
+        let is_likely = |view: &&Region| {
+            target.unmapped.is_none() || view.start > 0 && view.find(self.offset, 1).is_some()
         };
-        match (transfer, flash, target.unmapped.filter(|_| width == 1)) {
-            (Transfer::Load(dst), Some(&view), _) if view.start as usize % width == 0 => {
-                self.distance_from(out, view.start);
+        if let Transfer::Load(dst) = transfer {
+            for &view in target.flash_views.iter().filter(is_likely).take(LIKELY_VIEWS) {
+                let outside = out.new_dynamic_label();
                 if width > 1 && target.needs_alignment {
-                    asm!(out; test al, width as i8 - 1; jnz =>unlikely);
+                    self.distance_from(out, 0);
+                    asm!(out; test al, width as i8 - 1; jnz =>outside);
                 }
+                self.distance_from(out, view.start);
                 compare_offset(out, view, width);
-                asm!(out; jae =>unlikely; add rax, [BYTE rsp + frame::FLASH as i8]);
+                asm!(out; jae =>outside; add rax, [BYTE rsp + frame::FLASH as i8]);
                 if view.offset != 0 {
                     asm!(out; add rax, view.offset as i32);
                 }
                 load_from_rax(out, dst, width);
-                asm!(out; jmp =>done);
+                asm!(out; jmp =>done; =>outside);
             }
-            (Transfer::Load(dst), _, Some(unmapped)) => {
-                self.distance_from(out, unmapped.start);
-                asm!(out; xor Rd(dst), Rd(dst); cmp eax, [BYTE rsp + frame::ZERO_BYTES as i8]
-                    ; jb =>done);
-            }
-            (Transfer::Store(_), _, Some(unmapped)) => {
-                self.distance_from(out, unmapped.start);
-                asm!(out; cmp eax, [BYTE rsp + frame::UNMAPPED_BYTES as i8]; jb =>done);
-            }
-            _ => {}
         }
-        asm!(out; =>unlikely);
+        if let Some(unmapped) = target.unmapped.filter(|_| width == 1) {
+            self.distance_from(out, unmapped.start);
+            match transfer {
+                Transfer::Load(dst) => {
+                    asm!(out; xor Rd(dst), Rd(dst); cmp eax, [BYTE rsp + frame::ZERO_BYTES as i8]);
+                }
+                Transfer::Store(_) => asm!(out; cmp eax, [BYTE rsp + frame::UNMAPPED_BYTES as i8]),
+            }
+            asm!(out; jb =>done);
+        }
         self.distance_from(out, 0);
         match transfer {
             Transfer::Load(dst) => {

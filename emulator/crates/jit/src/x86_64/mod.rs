@@ -34,10 +34,11 @@ use std::sync::{Arc, Mutex};
 use dynasmrt::mmap::MutableBuffer;
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{AssemblyOffset, DynasmApi, ExecutableBuffer, VecAssembler};
-use faultlab_uop::{LINE, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, Region};
+use faultlab_uop::{FIRST_FLAG, LINE, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, Region, SlotSet};
 
 use crate::Unit;
 use crate::context::{Bus, Context, Limits, Target};
+use crate::permissions::Permissions;
 use links::{Links, Table};
 
 type Assembler = VecAssembler<X64Relocation>;
@@ -70,6 +71,18 @@ struct State<'a> {
     noise_seed: u64,
     noise_position: u32,
     bus: Option<&'a mut dyn Bus>,
+    /// The latest result of `Bus::zeros`.
+    zeros: Region,
+    /// The permitted ranges for fetches, loads and stores, and the held slots, in checked code.
+    permitted: [*const [u64; 2]; 3],
+    held_slots: u32,
+}
+
+/// Returns a bit for each slot. Slots may share a bit, but no two general registers do.
+fn slot_bits(slots: SlotSet) -> u32 {
+    // This keeps the flags apart from the 16 registers of Arm.
+    let place = |slot: usize| if slot < FIRST_FLAG.into() { slot } else { slot + 16 };
+    (slots & SlotSet::STATE).indices().fold(0, |bits, slot| bits | 1 << (place(slot) % 32))
 }
 
 #[repr(C)]
@@ -89,6 +102,7 @@ pub struct Runtime {
     /// The sizes of the RAM and of the flash, against which the code checks addresses.
     sizes: (usize, usize),
     unmapped_bytes: u32,
+    is_checked: bool,
     owned: Mutex<(Links, Vec<ExecutableBuffer>)>,
 }
 
@@ -129,13 +143,15 @@ impl Runtime {
             table: links.table(),
             sizes: sizes_of(target),
             unmapped_bytes: target.unmapped.map_or(0, |region| region.size),
+            is_checked: target.is_checked,
             owned: Mutex::new((links, Vec::new())),
         }))
     }
 
     /// Compiles blocks, and connects their links. Returns `None` if they cannot be compiled.
     pub(crate) fn compile(self: &Arc<Self>, target: &Target, units: &[Unit]) -> Option<Vec<Code>> {
-        assert_eq!(sizes_of(target), self.sizes, "a runtime serves one target");
+        let is_own = (sizes_of(target), target.is_checked) == (self.sizes, self.is_checked);
+        assert!(is_own, "a runtime serves one target");
         let (links, buffers) = &mut *self.owned.lock().ok()?;
         let (code, entries) = translate::translate(target, links, units)?;
         // If all code began at the start of a page, it would compete for a few sets of the caches.
@@ -155,7 +171,8 @@ impl Runtime {
 impl Code {
     #[inline(always)]
     pub fn run(&self, context: Context, limits: Limits) -> Option<usize> {
-        let Context { slots, ram, written, flash, at, steps, cycles, noise, bus } = context;
+        let Context { slots, ram, written, flash, at, steps, cycles, noise, bus, permissions } =
+            context;
         let runtime = &*self.runtime;
         let (noise_seed, noise_position) =
             noise.as_ref().map_or((0, 0), |(seed, at)| (*seed, **at));
@@ -168,13 +185,18 @@ impl Code {
             noise_seed,
             noise_position,
             bus,
+            zeros: Region { start: 0, size: 0, offset: 0 },
+            permitted: permissions.map_or([std::ptr::null(); 3], Permissions::ranges),
+            held_slots: permissions.map_or(0, |permissions| slot_bits(permissions.held_slots)),
         };
+        assert!(permissions.is_some() || !runtime.is_checked);
         assert!(ram.len() >= runtime.sizes.0 && flash.len() >= runtime.sizes.1);
         assert!(written.len() * LINE >= runtime.sizes.0);
         runtime.table.offer(*at, self.link);
         // SAFETY: the buffer begins with a function of this type. The runtime owns all code and all
         // links that it can reach. That code names slots by a byte, and there are 256. It checks
         // each address against the sizes that were just asserted, and each line has a mark.
+        // Checked code has its lists of ranges, each of which ends with an entry that stops a search.
         #[expect(unsafe_code)]
         let function =
             unsafe { std::mem::transmute::<*const u8, Function>(runtime.shared.as_ptr()) };

@@ -260,6 +260,13 @@ impl<'a> Walk<'a> {
                 return Some(self.exit_before(index, Next::Interpreter(index)));
             }
             (op, Kind::Arithmetic) => {
+                if matches!(op, Op::Div | Op::DivSigned) && self.planner.target.is_checked {
+                    let may_trap = self.path.graph.is_nonzero(y).holding(false);
+                    let exit = self.exit_before(index, Next::Interpreter(index));
+                    if let Some(end) = self.exit_if(may_trap, exit) {
+                        return Some(end);
+                    }
+                }
                 let value = self.path.graph.binary(op, x, y);
                 self.set(uop.dst, value);
             }
@@ -286,7 +293,7 @@ impl<'a> Walk<'a> {
 
     fn constant_in_flash(&self, address: Value, width: usize) -> Option<u32> {
         let (target, address) = (self.planner.target, self.path.graph.as_constant(address)?);
-        if target.needs_alignment && address as usize % width != 0 {
+        if target.is_checked || target.needs_alignment && address as usize % width != 0 {
             return None;
         }
         let offset = target.flash_views.iter().find_map(|view| view.find(address, width))?;

@@ -23,6 +23,16 @@ pub enum Routine {
     Apply(Op),
     /// Runs the floating-point function that EAX describes.
     Float,
+    /// Sets the carry flag unless all addresses from EAX to ECX are permitted.
+    Permit(Usage),
+}
+
+/// An index into `State::permitted`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Fetch,
+    Load,
+    Store,
 }
 
 /// The routines that have been called so far.
@@ -48,6 +58,7 @@ impl Routines {
                     forward(out, apply as *const (), index, First::State);
                 }
                 Routine::Float => forward(out, compute_float as *const (), 0, First::Slots),
+                Routine::Permit(usage) => emit_permit(out, usage),
             }
         }
     }
@@ -62,7 +73,9 @@ extern "sysv64" fn compute_float(slots: &mut [u32; SLOTS], control: u32) {
 }
 
 extern "sysv64" fn load_from_bus(state: &mut State, address: u32, _: u32, width: u32) -> i64 {
-    let value = state.bus.as_mut().and_then(|bus| bus.load(address, width as usize));
+    let Some(bus) = &mut state.bus else { return REFUSED };
+    let value = bus.load(address, width as usize);
+    state.zeros = bus.zeros();
     value.map_or(REFUSED, i64::from)
 }
 
@@ -88,6 +101,13 @@ fn forward(out: &mut Assembler, function: *const (), constant: usize, first: Fir
     asm!(out; mov esi, eax; mov edx, ecx; mov ecx, constant as i32
         ; mov rax, QWORD function as i64; call rax
         ; pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; ret);
+}
+
+fn emit_permit(out: &mut Assembler, usage: Usage) {
+    let ranges = (offset_of!(State, permitted) + 8 * usage as usize) as i32;
+    asm!(out; push rdx; mov rdx, [rsp + 16 + frame::STATE]; mov rdx, [rdx + ranges]
+        ; next:; add rdx, 16; cmp rcx, [rdx - 8]; ja <next
+        ; cmp rax, [rdx - 16]; pop rdx; ret);
 }
 
 fn refuse_if_unaligned(out: &mut Assembler, target: &Target, width: usize) {
@@ -127,6 +147,12 @@ fn emit_load(out: &mut Assembler, target: &Target, width: usize) {
             load_from_rax(out, EAX, width);
         });
     }
+    const START: i32 = (offset_of!(State, zeros) + offset_of!(Region, start)) as i32;
+    const SIZE: i32 = (offset_of!(State, zeros) + offset_of!(Region, size)) as i32;
+    asm!(out; test al, width as i8 - 1; jnz >other
+        ; push rdx; mov rdx, [rsp + 16 + frame::STATE]; mov ecx, eax; sub ecx, [rdx + START]
+        ; add rcx, width as i32; mov edx, [rdx + SIZE]; cmp rcx, rdx; pop rdx; ja >other
+        ; xor eax, eax; ret; other:);
     forward(out, load_from_bus as *const (), width, First::State);
 }
 

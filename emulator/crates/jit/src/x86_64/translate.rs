@@ -1,5 +1,7 @@
 //! Compiles blocks, with the jumps between them.
 
+use std::mem::offset_of;
+
 use dynasmrt::{AssemblyOffset, DynamicLabel, DynasmApi, DynasmLabelApi};
 use faultlab_uop::{Position, defect};
 
@@ -8,11 +10,12 @@ use super::links::{self, Links};
 use super::memory::{HostAccess, Transfer};
 use super::path::{Access, Next, Path, Planner, Step};
 use super::registers::{Allocator, EAX, Operand, Places, copy, read_slot};
-use super::routines::{Routine, Routines};
+use super::routines::{Routine, Routines, Usage};
 use super::schedule::Schedule;
-use super::{Assembler, arithmetic, counter_change, frame, pack_exit};
+use super::{Assembler, State, arithmetic, counter_change, frame, pack_exit, slot_bits};
 use crate::Unit;
 use crate::context::Target;
+use crate::permissions::fetched_by;
 
 /// The two ways into a compiled block.
 pub struct Entries {
@@ -35,8 +38,9 @@ struct Aside {
     label: DynamicLabel,
     exit: usize,
     places: Places,
-    /// An access that must be tried before the exit is taken, and where the path goes on after it.
-    access: Option<(HostAccess, DynamicLabel)>,
+    /// An access that has missed the main RAM is tried elsewhere before the exit is taken. It has a
+    /// label of its own, and one at which the path goes on.
+    access: Option<(HostAccess, [DynamicLabel; 2])>,
 }
 
 struct Translator<'a> {
@@ -91,8 +95,15 @@ impl Translator<'_> {
             asm!(self.out; mov eax, [BYTE rsp + frame::WATCHED as i8]; sub eax, first
                 ; cmp eax, last - first; jbe =>refused);
         }
-        let unrolled = planner.short_loop();
-        if let Some(found) = unrolled {
+        if self.target.is_checked {
+            let ((first, last), written) = (fetched_by(unit.block), slot_bits(unit.block.written));
+            asm!(self.out; mov rax, [rsp + frame::STATE]
+                ; test DWORD [rax + offset_of!(State, held_slots) as i32], written as i32
+                ; jnz =>refused; mov eax, first as i32; mov ecx, last as i32);
+            self.routines.call(&mut self.out, Routine::Permit(Usage::Fetch));
+            asm!(self.out; jc =>refused);
+        }
+        if let Some(found) = planner.short_loop() {
             if !defect!("an unrolled loop runs past the step limit") {
                 let before_last = counter_change((found.counts.0 * (found.iterations - 1), 0));
                 asm!(self.out; cmp counter, -before_last; jge =>once);
@@ -127,10 +138,11 @@ impl Translator<'_> {
     }
 
     fn aside(&mut self, plan: &Plan, Aside { label, exit, places, access }: Aside) {
-        asm!(self.out; =>label);
-        if let Some((access, done)) = access {
+        if let Some((access, [missed, done])) = access {
+            asm!(self.out; =>missed);
             access.emit_aside(&mut self.out, &mut self.routines, self.target, done);
         }
+        asm!(self.out; =>label);
         self.exit(plan, exit, places);
     }
 
@@ -205,12 +217,20 @@ impl Translator<'_> {
         base: Operand,
         transfer: Transfer,
     ) -> Option<Aside> {
-        let [label, done] = [(); 2].map(|()| self.out.new_dynamic_label());
+        let [label, missed, done] = [(); 3].map(|()| self.out.new_dynamic_label());
         let access = HostAccess { transfer, width, base, offset };
-        let may_miss = access.emit_inline(&mut self.out, self.target, label);
+        if self.target.is_checked {
+            access.emit_check(&mut self.out, &mut self.routines, label);
+        }
+        let may_miss = access.emit_inline(&mut self.out, self.target, missed);
         asm!(self.out; =>done);
-        let access = Some((access, done));
-        may_miss.then(|| Aside { label, exit, places: registers.places.clone(), access })
+        let access = may_miss.then_some((access, [missed, done]));
+        (may_miss || self.target.is_checked).then(|| Aside {
+            label,
+            exit,
+            places: registers.places.clone(),
+            access,
+        })
     }
 
     fn exit(&mut self, plan: &Plan, number: usize, places: Places) {

@@ -82,6 +82,9 @@ impl Machine<'_> {
 
     /// Turns protection on or off. While it is on, no access takes the fast path to the main RAM.
     pub fn set_protection(&mut self, protects: bool) {
+        if !defect!("JIT code keeps permissions that have changed") {
+            self.forget_permissions();
+        }
         self.exceptions.protects = protects;
         self.exceptions.has_protected |= protects;
         self.main_ram.size = if protects { 0 } else { self.program.map.ram[0].size };

@@ -44,7 +44,8 @@ pub struct Fault {
 /// What the machine must do until it next attends.
 #[derive(Clone, Copy, Default)]
 pub struct Vigilance {
-    /// Pass every fetch and access to [`System::check`]. The machine then takes single steps.
+    /// Pass every fetch and access to [`System::check`]. Its answers must stay the same until the
+    /// machine next attends.
     pub protects: bool,
     /// Attend after every step. This is for a pending interrupt that an ordinary micro-operation
     /// can unmask.
@@ -109,6 +110,17 @@ pub trait System: Send + Sync {
         _width: usize,
     ) -> Option<End> {
         None
+    }
+
+    /// Returns the addresses, in any order, at which the answer of `permits_range_at` may change.
+    fn permission_bounds(&self, _machine: &Machine) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// Returns whether `check` allows every aligned usage from `address` up to the next bound. JIT
+    /// code then makes those usages itself. False is always a safe answer.
+    fn permits_range_at(&self, _machine: &Machine, _usage: Usage, _address: u32) -> bool {
+        false
     }
 
     /// Returns whether `check` allows the fetch at the PC only because of the instruction that is

@@ -267,6 +267,14 @@ impl System for Privileged {
         (!is_allowed).then_some(End::Protection)
     }
 
+    fn permission_bounds(&self, machine: &Machine) -> Vec<u64> {
+        pmp::bounds(machine)
+    }
+
+    fn permits_range_at(&self, machine: &Machine, usage: Usage, address: u32) -> bool {
+        pmp::allows(machine, usage, address, 1)
+    }
+
     fn expects_interrupt(&self, machine: &Machine) -> bool {
         timer_deadline(machine, unmasked(machine)).is_some()
     }

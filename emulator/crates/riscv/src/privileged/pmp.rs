@@ -41,6 +41,12 @@ fn range(machine: &Machine, entry: Slot) -> Range<u64> {
     }
 }
 
+/// Returns the addresses at which an entry begins or ends.
+pub fn bounds(machine: &Machine) -> Vec<u64> {
+    let ranges = (0..ENTRIES).map(|entry| range(machine, entry));
+    ranges.flat_map(|range| [range.start, range.end]).collect()
+}
+
 /// Returns whether a usage has the privilege of user mode. MPRV lends it to loads and stores.
 fn acts_as_user(machine: &Machine, usage: Usage) -> bool {
     let is_lent = get(machine, MSTATUS) & (status::MPRV | status::MPP) == status::MPRV;
