@@ -34,6 +34,7 @@ def sealed(rows: pa.Table, place: bytes) -> bytes:
         use_dictionary=WORD_COLUMNS,  # pyright: ignore[reportArgumentType]
         column_encoding=dict.fromkeys(("fault", "step"), "DELTA_BINARY_PACKED"),
         write_statistics=False,
+        write_batch_size=1 << 16,
     ) as writer:
         writer.write_table(rows)
         writer.add_key_value_metadata({_KEY: _MARK.decode() + "0" * _DIGITS})

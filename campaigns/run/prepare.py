@@ -85,9 +85,9 @@ def _study(file: CampaignFile, plan: Plan, engines: Engines) -> Study | None:
         raise explain(plan.image, error) from error
 
 
-def _start(plan: Plan, options: Options) -> tuple[Engines, Judge]:
+def _start(plan: Plan, options: Options, *, is_control: bool = False) -> tuple[Engines, Judge]:
     try:
-        engines = Engines(plan, options)
+        engines = Engines(plan, options, is_control=is_control)
         return engines, Judge(plan, engines)
     except GoldenRunError as error:
         raise explain(plan.image, error) from error
@@ -96,7 +96,7 @@ def _start(plan: Plan, options: Options) -> tuple[Engines, Judge]:
 def _check_control(own: Judge, control: Plan, budget: int | None, options: Options) -> None:
     """Require that the positive control fires the oracle, within the campaign's own `budget`."""
     try:
-        engines, judge = _start(control, options)
+        engines, judge = _start(control, options, is_control=True)
     except InputError as error:
         raise InputError(f"[oracle] control: {error}") from error
     if not all(judge.fires_on_golden):

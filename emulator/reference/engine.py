@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,8 @@ from ..arch import Architecture, architecture_of
 from ..engine import GoldenRun, Report, Swept
 from ..image.start import Start, writable
 from ..trace import Trace, chunks
-from .helper import helper_for, running
+from .helper import helper_for
+from .process import HelperProcess, keep_idle, take_idle
 from .watch import cut, executed_code, instruction_table
 
 _STEPS_PER_PROCESS = 12_000_000, 200_000_000
@@ -102,6 +103,8 @@ def request(
     watched: bytes = b"",
     followed: Sequence[range] = (),
     tracked: Tracked = _NOT_TRACKED,
+    *,
+    traced: bool = False,
 ) -> bytes:
     chip, arch = job.chip, architecture_of(job.chip.core)
     header = arch.return_address(job), budget, aimed.faults.shape[1], len(chip.ram)
@@ -113,7 +116,7 @@ def request(
                 [chip.aes_accelerator],
                 job.result,
                 *seeds,
-                [arch.profile.cpuid, chip.priority_bits, aimed.repeats],
+                [arch.profile.cpuid, chip.priority_bits, aimed.repeats, traced],
             ]
         ),
         _sized(_profile(arch, chip)),
@@ -154,8 +157,9 @@ def request(
 
 
 class ReferenceEngine:
-    def __init__(self, job: Job, processes: int) -> None:
-        self._job, self.processes = job, processes
+    def __init__(self, job: Job, processes: int, *, expects_faults: bool = True) -> None:
+        """Unless the engine `expects_faults`, it traces a golden run only if it is asked to."""
+        self._job, self.processes, self._expects_faults = job, processes, expects_faults
         self.output_size = job.output_size
         self.has_undescribed_io = bool(job.chip.undescribed_io)
         self._arch = architecture_of(job.chip.core)
@@ -165,11 +169,11 @@ class ReferenceEngine:
         return helper_for(self._arch)
 
     def call(self, start: Start, budget: int) -> "_HelperCall":
-        return _HelperCall(self, start, budget)
+        return _HelperCall(self, start, budget, traced=start.tested and self._expects_faults)
 
     def watch(self, start: Start, budget: int, shadow: bytes = b"") -> Watched:
         start = replace(start, noise=0)  # Volatile registers are steady in a leakage test.
-        call = self.call(start, budget)
+        call = _HelperCall(self, start, budget, traced=True)
         if call.golden.run["end"] >= End.HANG:
             return Watched(call.golden.run, np.empty(0, STEP))
         code = executed_code(self._job, call.golden.ram, call.trace())
@@ -195,9 +199,12 @@ class ReferenceEngine:
         outputs, landings = (np.uint8, (self.output_size,)), (LANDING, (faults.shape[1] - 1,))
         return np.dtype([("run", RUN), ("outputs", outputs), ("landings", landings)])
 
-    def answering(self, start: Start, budget: int) -> AbstractContextManager[IO[bytes]]:
-        """Make the golden run, whose answer is long enough to be read in parts."""
-        return running(self._helper, request(self._job, start, budget))
+    def started(self, start: Start, budget: int, aimed: Aimed, *, traced: bool) -> HelperProcess:
+        """Return a new helper process that is working on a golden run or on faults."""
+        question = request(self._job, start, budget, aimed, traced=traced)
+        process = HelperProcess(self._helper)
+        process.send(question)
+        return process
 
     def ask(
         self,
@@ -210,28 +217,40 @@ class ReferenceEngine:
     ) -> bytes:
         """Run the helper on one request and return its answer. Raise `EngineError` if it fails."""
         question = request(self._job, start, budget, aimed, watched, followed, tracked)
-        faults, answer = aimed.faults, b""
-
-        def culprit() -> str:
-            done = len(answer) // self.row(faults).itemsize
-            return f" at the fault {faults[done].tolist()}" if done < len(faults) else ""
-
-        with running(self._helper, question, culprit) as stream:
-            answer = stream.read()
-        return answer
+        with HelperProcess(self._helper) as process:
+            process.send(question)
+            return process.read_to_end()
 
 
 class _HelperCall:
-    def __init__(self, engine: ReferenceEngine, start: Start, budget: int) -> None:
-        self._engine, self._start = engine, start
-        with engine.answering(start, budget) as answer:
-            run = np.frombuffer(_read(answer, RUN.itemsize), RUN)[0]
-            outputs, ram = _read(answer, engine.output_size), _read(answer, len(start.ram))
-            system = _read_words(answer, _read_words(answer, 1).item())
-            length: int = _read_words(answer, 1).item()
-            parts = (_read_words(answer, part.stop - part.start) for part in chunks(length))
-            self._trace = Trace.joined(parts, length)
-        self.golden = GoldenRun(run, outputs, ram, tuple(system.tolist()))
+    def __init__(self, engine: ReferenceEngine, start: Start, budget: int, *, traced: bool) -> None:
+        """Make the golden run. Unless it is `traced`, its trace will cost another run."""
+        self._engine, self._start, self._budget = engine, start, budget
+        self._identity, self._sweeps = object(), 0
+        self.golden, self._known_trace = self._run_golden(traced=traced)
+
+    def _run_golden(self, *, traced: bool) -> tuple[GoldenRun, Trace | None]:
+        engine, start = self._engine, self._start
+        with engine.started(start, self._budget, _NO_FAULTS, traced=traced) as process:
+
+            def words(count: int) -> NDArray[np.uint32]:
+                return np.frombuffer(process.read(4 * count), np.uint32)
+
+            run = np.frombuffer(process.read(RUN.itemsize), RUN)[0]
+            outputs, ram = process.read(engine.output_size), process.read(len(start.ram))
+            golden = GoldenRun(run, outputs, ram, tuple(words(words(1).item()).tolist()))
+            if not traced:
+                return golden, None
+            length: int = words(1).item()
+            parts = (words(part.stop - part.start) for part in chunks(length))
+            return golden, Trace.joined(parts, length)
+
+    @property
+    def _trace(self) -> Trace:
+        if self._known_trace is None:
+            self._known_trace = self._run_golden(traced=True)[1]
+            assert self._known_trace is not None
+        return self._known_trace
 
     def trace(self) -> NDArray[np.uint32]:
         return self._trace.expanded()
@@ -243,10 +262,13 @@ class _HelperCall:
         size = min(max(least, -(-len(faults) // engine.processes)), most)
         parts = [slice(first, first + size) for first in range(0, len(faults), size)]
         aimed, answers = self.aim(faults, budget), list[bytes]()
+        # Most calls are swept only once, and their helpers need not wait for more faults.
+        run = partial(self._run_faults, budget, most if self._sweeps else 0)
+        self._sweeps += 1
         pool = ThreadPoolExecutor(engine.processes)
         try:
             batches = (Aimed(faults[part], aimed.steps[part], aimed.repeats) for part in parts)
-            for future in [pool.submit(engine.ask, self._start, budget, each) for each in batches]:
+            for future in [pool.submit(run, batch) for batch in batches]:
                 answers.append(future.result())
                 report(min(len(answers) * size, len(faults)))
         finally:
@@ -254,6 +276,29 @@ class _HelperCall:
         rows = np.frombuffer(bytearray().join(answers), engine.row(faults))
         landings = self.with_earlier_visits(rows["landings"], aimed)
         return Swept(rows["run"].copy(), rows["outputs"].copy(), landings)
+
+    def _run_faults(self, budget: int, most: int, aimed: Aimed) -> bytes:
+        """Return the answer for some faults. The helper is kept until it has run `most` faults.
+
+        A helper that is reused saves its start, and the steps up to its latest fault.
+        """
+        faults, size = aimed.faults, self._engine.row(aimed.faults).itemsize
+        key = self._identity, budget, faults.shape[1]
+        with ExitStack() as stack:
+            if process := take_idle(key):
+                stack.enter_context(process)
+                process.send(_sized(faults.tobytes()) + _sized(aimed.steps.tobytes()))
+            else:
+                process = self._engine.started(self._start, budget, aimed, traced=False)
+                stack.enter_context(process)
+            answer = process.read(
+                size * len(faults), lambda done: f" at the fault {faults[done // size].tolist()}"
+            )
+            process.faults += len(faults)
+            if process.faults < most:
+                stack.pop_all()
+                keep_idle(key, process)
+        return answer
 
     def aim(self, faults: Faults, budget: int) -> Aimed:
         """Find the step of the golden run at which each fault begins."""
@@ -277,13 +322,3 @@ class _HelperCall:
             earlier = np.searchsorted(self._trace.steps_at(address), steps[here])
             landings["visit"][here] += earlier.astype(np.uint32)
         return landings
-
-
-def _read(answer: IO[bytes], size: int) -> bytes:
-    if len(data := answer.read(size)) < size:
-        raise EOFError
-    return data
-
-
-def _read_words(answer: IO[bytes], count: int) -> NDArray[np.uint32]:
-    return np.frombuffer(_read(answer, 4 * count), np.uint32)

@@ -1,4 +1,4 @@
-"""Compiles the helper programs on first use, and runs them."""
+"""Compiles the helper programs on first use."""
 
 import hashlib
 import os
@@ -6,14 +6,12 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
 
 import platformdirs
 
-from ...contracts.errors import EngineError, InputError
+from ...contracts.errors import InputError
 from ..arch import Architecture
 
 NATIVE = Path(__file__).parent / "native"
@@ -72,38 +70,6 @@ def compiled(sources: Sequence[Path], libraries: Sequence[str], package: str) ->
         checksum.write_bytes(_hash(built))
         built.replace(program)
     return program
-
-
-@contextmanager
-def running(
-    program: Path, request: bytes, culprit: Callable[[], str] = str
-) -> Generator[IO[bytes]]:
-    """Send a helper its request, and yield the stream of its answer.
-
-    Raise `EngineError` if the helper fails, or if the caller raises `EOFError` because the answer
-    is too short. `culprit` returns words for the message that say where it has failed.
-    """
-    pipe, is_complete = subprocess.PIPE, False
-    with (
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen([program], stdin=pipe, stdout=pipe, stderr=errors) as process,
-    ):
-        assert process.stdin and process.stdout
-        try:
-            with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(request)
-            with suppress(EOFError):
-                yield process.stdout
-                is_complete = True
-        except BaseException:
-            process.kill()
-            raise
-        if process.wait() or not is_complete:
-            errors.seek(0)
-            raise EngineError(
-                f"the reference engine ended with status {process.returncode}{culprit()}."
-                f" {errors.read().decode(errors='replace')}"
-            )
 
 
 def _hash(path: Path) -> bytes:

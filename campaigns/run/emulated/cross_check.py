@@ -19,16 +19,16 @@ class CrossCheck:
         self._fast, self._reference, self._stimuli = fast, reference, stimuli
         self._checked = set[tuple[bool, int]]()
         """The kinds that have been checked, with whether that was on one of `stimuli`."""
-        self._compare_golden_runs(stimuli)
+        _compare(["no fault"], stimuli, fast.golden(stimuli), reference.golden(stimuli))
 
-    def _compare_golden_runs(self, stimuli: Sequence[Stimulus]) -> None:
-        golden = self._fast.golden(stimuli)
-        _compare(["no fault"], stimuli, golden, self._reference.golden(stimuli))
-        for stimulus, steps in zip(stimuli, golden.runs["steps"][0], strict=True):
+    def compare_paths(self) -> None:
+        """Compare the address of each golden step, from which the fault locations are taken."""
+        for stimulus in self._stimuli:
+            steps = self._fast.golden([stimulus]).runs["steps"].item()
             fast, reference = (
                 each.trace(stimulus)[:steps] for each in (self._fast, self._reference)
             )
-            if not all(np.array_equal(fast[part], reference[part]) for part in chunks(int(steps))):
+            if not all(np.array_equal(fast[part], reference[part]) for part in chunks(steps)):
                 raise _disagreement(f"the golden run's path, from the {stimulus.start} start")
 
     def check(self, sample: Sample) -> None:

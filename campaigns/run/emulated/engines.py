@@ -34,14 +34,20 @@ def engine_name(core: str, wanted: str | None) -> str:
 class Engines(EngineRunner):
     """The runner of an emulated campaign. The reference engine cross-checks the fast one."""
 
-    def __init__(self, plan: Plan, options: Options, *, cross_checks: bool = True) -> None:
+    def __init__(
+        self, plan: Plan, options: Options, *, cross_checks: bool = True, is_control: bool = False
+    ) -> None:
+        """A control gets no faults, so only the results of its golden runs matter, and no path."""
         job, self.name = plan.job, engine_name(plan.job.chip.core, options.engine)
-        reference = ReferenceEngine(job, options.workers)
+        reference = ReferenceEngine(job, options.workers, expects_faults=not is_control)
         engine = FastEngine(job, options.workers, reference) if self.name == "fast" else reference
         executor, check, self._reference = Emulator(job, engine), None, None
         if cross_checks and engine is not reference:
             self._reference = Emulator(job, reference)
-            check = CrossCheck(executor, self._reference, plan.stimuli).check
+            cross_check = CrossCheck(executor, self._reference, plan.stimuli)
+            if not is_control:
+                cross_check.compare_paths()
+            check = cross_check.check
         super().__init__(plan, executor, check)
         borrows = engine is reference and plan.image.arch.profile.has_fast_engine
         self.tracker = Tracker(job, executor, FastEngine(job, 1, reference) if borrows else None)

@@ -33,6 +33,15 @@ static void *read_part(size_t item_size, size_t *count) {
 
 #define READ(list) ((list).items = read_part(sizeof *(list).items, &(list).count))
 
+bool job_read_more_faults(void) {
+    if (ungetc(getchar(), stdin) == EOF) return false;
+    munmap(job.injections.items, job.injections.count * sizeof *job.injections.items + 1);
+    munmap(job.steps.items, job.steps.count * sizeof *job.steps.items + 1);
+    READ(job.injections);
+    READ(job.steps);
+    return true;
+}
+
 void job_read(void) {
     LIST(uint32_t) words;
     READ(words);
@@ -49,6 +58,7 @@ void job_read(void) {
     job.cpuid = word[4];
     job.priority_bits = word[5];
     job.repeats_golden_run = word[6];
+    job.traced = word[7];
     READ(job.profile);
     job.register_size = profile_number("register_size");
     job.has_cycles = profile_number("has_cycles");

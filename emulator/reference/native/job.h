@@ -131,6 +131,7 @@ typedef struct {
     uint64_t noise;        /* the seed for reads of undescribed registers; if it is 0, they read as 0 */
     uint32_t cpuid, priority_bits; /* of a Cortex-M */
     bool repeats_golden_run;       /* before the faults, to learn its exceptions and its I/O reads */
+    bool traced;                   /* The answer for a golden run includes its addresses. */
     LIST(uint8_t) flash, ram;
     LIST(uint32_t) flash_starts, registers;
     LIST(Span) regions, outputs;
@@ -165,6 +166,9 @@ typedef struct {
 extern Job job;
 
 void job_read(void);
+
+/* Waits for new `injections` and `steps`. Returns false at the end of the input. */
+bool job_read_more_faults(void);
 
 /* Both functions end the process on failure. Allocated memory is zeroed and aligned to a page. */
 void require(bool condition, const char *what);

@@ -2,10 +2,10 @@
  *
  * The answer on the standard output depends on the request:
  *  - With faults: a Run, the outputs and the Landing records, for each fault. The visits of a
- *    Landing count from the first injection.
+ *    Landing count from the first injection. Further lists of faults may follow the request.
  *  - With no faults: the golden Run, its outputs, the final RAM, the number of words
- *    from peripherals_save and core_save_system, those words, the length of the trace, and the
- *    address of each step.
+ *    from peripherals_save and core_save_system, those words, and if the request is `traced`,
+ *    the length of the trace and the address of each step.
  *  - With `watched` instructions: only the leakage of each step (see watch.h).
  *  - With `followed` steps: the answer for the one fault, then its state changes (see follow.h). */
 #include <stdio.h>
@@ -64,9 +64,13 @@ static End finish_golden_run(const Snapshot *start) {
 
 static void sweep(const Snapshot *start) {
     size_t later = job.injections_per_fault - 1;
-    Landing *landings = allocate(later * sizeof *landings);
-    Snapshot *latest = core_new_snapshot();
-    uint64_t latest_step = NOT_REACHED;
+    static Landing *landings;
+    static Snapshot *latest;
+    static uint64_t latest_step = NOT_REACHED;
+    if (!latest) {
+        landings = allocate(later * sizeof *landings);
+        latest = core_new_snapshot();
+    }
     for (size_t first = 0; first < job.injections.count; first += job.injections_per_fault) {
         const Injection *fault = &job.injections.items[first];
         uint64_t step = job.steps.items[first / job.injections_per_fault];
@@ -112,7 +116,8 @@ static End run_golden(uint32_t *trace) {
 }
 
 static void answer_golden_run(void) {
-    uint32_t *trace = allocate(sizeof *trace * (job.budget + MOST_PANIC_STEPS + 2 * MAX_PERIOD + 1ull));
+    uint64_t most_steps = job.budget + MOST_PANIC_STEPS + 2 * MAX_PERIOD + 1ull;
+    uint32_t *trace = job.traced ? allocate(sizeof *trace * most_steps) : NULL;
     End end = run_golden(trace);
     uint32_t system[1 + MOST_PERIPHERAL_WORDS + SYSTEM_REGISTERS];
     system[0] = peripherals_save(system + 1);
@@ -121,6 +126,7 @@ static void answer_golden_run(void) {
     answer(end, is_in_handler ? run.fault_accessed : end == END_READ || end == END_WRITE ? core_accessed() : 0);
     EACH(region, job.regions) write_bytes(region);
     fwrite(system, sizeof *system, 1 + system[0], stdout);
+    if (!trace) return;
     End panic = follow_panic(end, trace);
     uint32_t length = run.steps;
     /* A trap that ends the panic is no step, but a fault can skip it. */
@@ -141,8 +147,8 @@ int main(void) {
     core_save(start);
     if (job.repeats_golden_run) follow_panic(run_golden(NULL), NULL);
     if (job.followed.count) follow_begin();
-    if (job.injections.count) sweep(start);
-    else answer_golden_run();
+    if (!job.injections.count) answer_golden_run();
+    else do sweep(start); while (job_read_more_faults());
     if (following) follow_end();
     require(fflush(stdout) == 0, "writing the answer");
     return 0;
