@@ -5,6 +5,8 @@ from pathlib import PurePosixPath
 
 def printable(text: str) -> str:
     """Escape the control characters in a text, which may come from the user's files."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

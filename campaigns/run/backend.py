@@ -65,3 +65,5 @@ class Backend:
     """Opens a session, given the results folder and the shards that will be swept, in order."""
     cores: int = 1
     """With more than one, other threads may sweep and store shards, and run other campaigns."""
+    sweeps_at_once: int = 1
+    """How many shards those threads may sweep at the same time."""

@@ -15,7 +15,7 @@ from .run import Run
 
 _MOST_AT_ONCE = 4
 _MOST_STEPS = 10_000_000
-"""The limit on the golden steps of campaigns that run together. Memory grows with those steps."""
+"""The limit on the golden steps of campaigns that run together. It bounds their memory."""
 _REFRESH_SECONDS = 0.1
 
 
@@ -90,7 +90,7 @@ def _start_more(tasks: Iterable[_Task], pool: ThreadPoolExecutor) -> list[Future
     """Start the next tasks that fit, unless one has failed. Return those that are running."""
     running, steps, has_failed = list[Future[Summary]](), 0, False
     for task in tasks:
-        own = int(task.run.backend.ready.judge.golden.runs["steps"].sum())
+        own = task.run.backend.ready.golden_steps
         if not task.future:
             most = _most_at_once(task.run)
             is_full = running and (len(running) >= most or steps + own > _MOST_STEPS)

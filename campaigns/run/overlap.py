@@ -15,14 +15,15 @@ _Result = TypeVar("_Result")
 
 @contextmanager
 def sweeping_ahead(
-    sweep: Callable[[range, Callable[[], None]], _Result], shards: Iterable[range]
+    sweep: Callable[[range, Callable[[], None]], _Result], shards: Iterable[range], at_once: int
 ) -> Generator[Callable[[range], _Result]]:
     """Yield a function that returns a shard's result. `shards` lists the expected calls, in order.
 
     `sweep` must often call its second argument, which raises once the result is no longer wanted.
+    It runs for up to `at_once` shards at the same time.
     """
     waiting, started, is_over = deque(shards), dict[range, Future[_Result]](), Event()
-    pool = ThreadPoolExecutor(1, "sweep")
+    pool = ThreadPoolExecutor(at_once, "sweep")
 
     def heed() -> None:
         if is_over.is_set():

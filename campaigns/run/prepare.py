@@ -33,6 +33,11 @@ class Prepared:
     study: Study | None
     second_device: SecondDevice | None
 
+    @property
+    def golden_steps(self) -> int:
+        """The steps of all golden runs, with which the memory of a sweep grows."""
+        return int(self.judge.golden.runs["steps"].sum())
+
     def release(self) -> None:
         """Free the cached recordings, to save memory while other campaigns run."""
         self.engines.release()

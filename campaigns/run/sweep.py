@@ -32,6 +32,7 @@ class Sweep:
     def __init__(self, backend: Backend, store: Store) -> None:
         self._plan, self._faults, self._store = backend.ready.plan, backend.faults, store
         self._gaps, self._cores = backend.ready.engines.gaps, backend.cores
+        self._sweeps_at_once = backend.sweeps_at_once
         self._place = places_in(self._plan.image)
         self._findings_are: FindingsAre = (
             "exploitable" if self._plan.campaign.decides_exploitable else "corrupted"
@@ -69,7 +70,7 @@ class Sweep:
             swept, write = sweep, _call
             if self._cores > 1 and len(pending) > 1:
                 write = stack.enter_context(writing_behind())
-                swept = stack.enter_context(sweeping_ahead(sweep, pending))
+                swept = stack.enter_context(sweeping_ahead(sweep, pending, self._sweeps_at_once))
             for shard in self._store.manifest.shards():
                 if (rows := self._store.find(shard)) is None:
                     # Only a shard that has been cross-checked is stored for a resumed run to trust.

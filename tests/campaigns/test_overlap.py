@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from faultlab.campaigns.run.emulated.backend import SHARD_FAULTS
 from faultlab.campaigns.run.run import Run
 from faultlab.contracts.errors import EngineError, InputError
 from faultlab.emulator.fast import engine
+from faultlab.report.terminal import summary
 from faultlab.results.store import Store
 from tests.support.build import CASES
 from tests.support.campaigns import campaign_for, command, read_summary
@@ -104,3 +106,30 @@ def test_group_prints_in_order_although_the_second_campaign_ends_first(
     assert together.status == (2 if failure else 0) and PINS[0].stem in together.out
     for path in PINS[: 1 if failure else None]:
         assert stored(Path("together", path.stem)) == stored(Path("out", path.stem))
+
+
+def test_interrupt_stops_the_other_campaigns_of_a_group_which_then_resume(monkeypatch, capsys):
+    honest, is_busy, before = Run.execute, threading.Event(), threading.active_count()
+
+    def execute(run, folder, progress):
+        def until_stopped(done):
+            while done >= 20 and run.file.path == PINS[1]:
+                is_busy.set()
+                progress(done)
+                time.sleep(0.01)
+
+        return honest(run, folder, until_stopped)
+
+    def interrupt(*_):
+        assert is_busy.wait(60)
+        raise KeyboardInterrupt
+
+    arguments = "run", *PINS[:2], "--out", "out", "--jobs", 2
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "execute", execute)
+        patch.setattr(summary, "print_summary", interrupt)
+        assert command(capsys, *arguments).status == 130
+    assert threading.active_count() <= before
+    assert not Path("out", PINS[1].stem, "summary.json").exists()
+    finished = command(capsys, *arguments)
+    assert (finished.status, finished.out.count("Reused")) == (0, 2)

@@ -1,13 +1,18 @@
 """A compact trace, and the fault locations in it, equal those from a plain list of addresses."""
 
+import tracemalloc
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from faultlab.campaigns.faults.location_list import FaultLocations
+from faultlab.campaigns.format.reader import find
+from faultlab.campaigns.run.options import Options
+from faultlab.campaigns.run.prepare import prepare
 from faultlab.emulator import trace
 from faultlab.emulator.trace import Trace
+from tests.support.campaigns import SKIP, campaign_for
 
 
 @pytest.mark.parametrize("share", [0.002, 0.5, 1])
@@ -32,3 +37,22 @@ def test_more_addresses_than_two_bytes_can_number():
     assert np.array_equal(encoded.expanded(), addresses)
     assert encoded.steps_at(139_998).tolist() == [69_999, 139_999]
     assert trace.visits(addresses).tolist() == [1] * 70_000 + [2] * 70_000
+
+
+def test_python_keeps_at_most_ten_bytes_for_each_further_step_of_a_full_sweep(tmp_path):
+    source = "volatile int out; void entry(int n) { while (n--) out += n; }"
+
+    def measure(turns):
+        rest = f'[call]\nfunction = "entry"\narguments = [{turns}]\noutputs = "out"\n'
+        rest += f'starts = ["zero"]\n{SKIP}'
+        (file,) = find(str(campaign_for(tmp_path, "stm32f071", source, rest)))
+        tracemalloc.start()
+        try:
+            ready = prepare(file, Options(jobs=1))
+            return np.array([len(ready.faults), *tracemalloc.get_traced_memory()])
+        finally:
+            tracemalloc.stop()
+
+    _, short, long = map(measure, (1, 100_000, 500_000))  # The first run imports and fills caches.
+    steps, kept, peak = long - short
+    assert steps > 1_000_000 and kept <= 10 * steps and peak <= 14 * steps

@@ -11,6 +11,7 @@ from ..provenance.identity import identity_of
 
 SHARD_FAULTS = {"fast": 65_536, "reference": 4_096}
 _SHARD_BYTES = 64 << 20
+_LONG_RUN = 10_000_000
 
 
 def on_emulator(file: CampaignFile, options: Options) -> Backend:
@@ -26,7 +27,16 @@ def on_emulator(file: CampaignFile, options: Options) -> Backend:
         command=command_of(file, options),
         open=lambda _folder, _shards: nullcontext(emulator_session(ready)),
         cores=options.workers,
+        sweeps_at_once=_sweeps_at_once(ready),
     )
+
+
+def _sweeps_at_once(ready: Prepared) -> int:
+    """Return 2 if a second shard can use the fast engine's threads that the first leaves idle.
+
+    On a long run, the second sweep would need too much memory.
+    """
+    return 2 if ready.engines.name == "fast" and ready.golden_steps <= _LONG_RUN else 1
 
 
 def emulator_session(ready: Prepared) -> Session:
