@@ -17,6 +17,12 @@ _UNALIGNED = """ldr r1, =in; ldr r2, =out; movs r0, #0; movs r4, #0; movs r6, #0
     1: ldr r3, [r1, r0]; add r3, r4; subs r3, r6, r3; str r3, [r2, r0]
     adds r0, #1; ldrh r4, [r2, r0]; cmp r0, #40; bne 1b
     bx lr"""
+# Neighbouring bytes are stored in different turns, and some stores are of a constant.
+_BYTES = """ldr r1, =in; ldr r2, =out; movs r0, #0; movs r4, #0; movs r6, #7
+    1: and r5, r0, #15; ldrb r3, [r2, r5]; ldrb r7, [r1, r0]; add r3, r7; add r4, r3
+    strb r3, [r2, r5]; eor r5, #5; tst r0, #16; it ne; strbne r6, [r2, r5]
+    adds r0, #1; cmp r0, #60; bne 1b
+    str r4, [r2, #16]; bx lr"""
 # r4 is idle between rare reads, r5 is read only by its data address, and only the carry flag lasts.
 _IDLE_ON_AVR = """ldi r20, 9; mov r4, r20; mov r5, r20; ldi r30, 5; ldi r31, 0
     ldi r24, 0; ldi r21, 6
@@ -41,4 +47,4 @@ def idle_on_avr():
 
 
 def workloads():
-    return [*map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED)), idle_on_avr()]
+    return [*map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED, _BYTES)), idle_on_avr()]

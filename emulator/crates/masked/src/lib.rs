@@ -28,6 +28,7 @@ mod rows;
 mod simplify;
 mod snapshot;
 mod storage;
+pub mod straight;
 mod trace;
 mod tracing;
 

@@ -2,7 +2,7 @@
 
 use crate::lane_set::LaneSet;
 use crate::node::Node;
-use crate::rows::Rows;
+use crate::rows::{Rows, Vector};
 use crate::trace::Outcome;
 
 pub enum Code {}
@@ -13,6 +13,10 @@ impl Code {
     }
 
     pub fn run(&self, _rows: &mut Rows, _flash: &[u8], _lanes: LaneSet) -> Outcome {
+        match *self {}
+    }
+
+    pub fn run_interleaved(&self, _vectors: &mut [Vector], _chunks: usize) {
         match *self {}
     }
 }

@@ -75,8 +75,15 @@ impl Checkpoints {
     /// Returns the contents of a line of the RAM at the checkpoint with this index.
     #[inline]
     pub fn line(&self, index: usize, line: usize) -> &Line {
-        let page = self.page_tables[index * self.size.div_ceil(PAGE) + line / PAGE];
-        &self.lines[self.pages[page as usize][line % PAGE] as usize]
+        self.page(index, line / PAGE)(line % PAGE)
+    }
+
+    /// Returns a function that gives the contents of each line of a page at a checkpoint.
+    #[inline(always)]
+    pub fn page<'a>(&'a self, index: usize, page: usize) -> impl Fn(usize) -> &'a Line {
+        let version = self.page_tables[index * self.size.div_ceil(PAGE) + page];
+        let lines = &self.pages[version as usize];
+        move |line| &self.lines[lines[line] as usize]
     }
 
     /// Returns a machine at a checkpoint. A panic loop does not stop that machine.

@@ -1,15 +1,17 @@
 //! Brings a machine along the golden run to the injection of each task in turn.
 
 use faultlab_machine::machine::Machine;
-use rayon::prelude::*;
 
 use crate::sweep::Sweep;
 use crate::task::Task;
+use crate::workers::map_chunks;
 
-/// The most tasks that share one pass along the golden run.
+/// The most tasks that a thread takes at a time.
 const CHUNK: usize = 256;
 /// The cursor runs whole blocks if it has further to go than this.
 const MAX_SINGLE_STEPS: u64 = 32;
+/// Restoring a checkpoint takes about as long as running this many steps.
+const STEPS_PER_RESTORE: u64 = 20_000;
 
 pub struct Cursor<'a> {
     sweep: &'a Sweep<'a>,
@@ -33,16 +35,11 @@ impl<'a> Cursor<'a> {
 
     /// Moves to `step`, which must not be earlier than the current step.
     pub fn advance_to(&mut self, step: u64) {
-        if self.is_far_from(step) {
+        if step > self.golden.steps + self.sweep.recording.spacing + STEPS_PER_RESTORE {
             *self = Self::at(self.sweep, step);
         } else {
             self.step_to(step);
         }
-    }
-
-    /// Returns whether a checkpoint is the quicker way to a later step.
-    pub fn is_far_from(&self, step: u64) -> bool {
-        step > self.golden.steps + 2 * self.sweep.recording.spacing
     }
 
     fn step_to(&mut self, step: u64) {
@@ -64,15 +61,25 @@ pub fn map_tasks<'a, T: Send>(
     tasks: &[Task],
     run: impl Fn(Task, &mut Cursor<'a>) -> T + Sync,
 ) -> Vec<T> {
-    let run_chunk = |tasks: &[Task]| {
-        let mut cursor = Cursor::at(sweep, tasks[0].step);
-        let run_task = |&task: &Task| {
+    map_task_chunks(sweep, tasks, run, |results| results).into_iter().flatten().collect()
+}
+
+/// Works like [`map_tasks`], but passes the results of each chunk of tasks through `digest`, on the
+/// thread that has them in its cache.
+pub fn map_task_chunks<'a, T, D: Send>(
+    sweep: &'a Sweep<'a>,
+    tasks: &[Task],
+    run: impl Fn(Task, &mut Cursor<'a>) -> T + Sync,
+    digest: impl Fn(Vec<T>) -> D + Sync,
+) -> Vec<D> {
+    let run_chunk = |cursor: &mut Cursor<'a>, tasks: &[Task]| {
+        let mut results = Vec::with_capacity(tasks.len());
+        for &task in tasks.iter().take_while(|_| !sweep.cancelled()) {
             cursor.advance_to(task.step);
-            run(task, &mut cursor)
-        };
-        tasks.iter().take_while(|_| !sweep.cancelled()).map(run_task).collect::<Vec<T>>()
+            results.push(run(task, cursor));
+        }
+        digest(results)
     };
     let size = (tasks.len() / (16 * rayon::current_num_threads())).clamp(1, CHUNK);
-    let chunks: Vec<_> = tasks.par_chunks(size).with_max_len(1).map(run_chunk).collect();
-    chunks.into_iter().flatten().collect()
+    map_chunks(sweep, tasks, size, |tasks| Cursor::at(sweep, tasks[0].step), run_chunk)
 }

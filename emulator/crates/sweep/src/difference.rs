@@ -2,8 +2,9 @@
 
 use faultlab_machine::machine::Machine;
 use faultlab_uop::{LINE, Line, Op, SLOTS, Slot, defect, ones};
+use multiversion::multiversion;
 
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::{Checkpoints, PAGE};
 use crate::liveness::{Liveness, Segment};
 
 /// The number of words in a line.
@@ -75,21 +76,7 @@ impl Difference {
         for slot in segment.slots.data.indices().filter(|&slot| inverted(slot) != 0) {
             difference.push(Cell::Slot(slot as Slot), inverted(slot) & !lost);
         }
-        for (number, uses) in segment.lines() {
-            let (line, golden) =
-                (&machine.ram.lines()[number], checkpoints.line(checkpoint, number));
-            if (0..LINE).fold(0, |any, byte| any | line[byte] ^ golden[byte]) == 0 {
-                continue;
-            }
-            let inverted: Line = std::array::from_fn(|byte| line[byte] ^ golden[byte]);
-            let differing = nonzero_bytes(&inverted);
-            if differing & uses.control != 0 && !defect!("a control byte is not compared") {
-                return None;
-            }
-            for (word, mask) in word_masks(differing & uses.data) {
-                difference.push(Cell::Word(number * WORDS + word), word_of(&inverted, word) & mask);
-            }
-        }
+        add_lines(&mut difference, machine.ram.lines(), checkpoints, segment)?;
         Some(difference)
     }
 
@@ -111,6 +98,35 @@ impl Difference {
     }
 }
 
+/// Adds the data in which a RAM differs from the difference's checkpoint. Returns `None` if control
+/// differs.
+#[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
+fn add_lines(
+    difference: &mut Difference,
+    ram: &[Line],
+    checkpoints: &Checkpoints,
+    segment: &Segment,
+) -> Option<()> {
+    for page in &segment.pages {
+        let golden = checkpoints.page(difference.checkpoint, page.number as usize);
+        for line in ones(page.live.into()) {
+            let (number, golden) = (page.number as usize * PAGE + line, golden(line));
+            if (0..LINE).fold(0, |any, byte| any | ram[number][byte] ^ golden[byte]) == 0 {
+                continue;
+            }
+            let inverted: Line = std::array::from_fn(|byte| ram[number][byte] ^ golden[byte]);
+            let (differing, uses) = (nonzero_bytes(&inverted), &page.lines[line]);
+            if differing & uses.control != 0 && !defect!("a control byte is not compared") {
+                return None;
+            }
+            for (word, mask) in word_masks(differing & uses.data) {
+                difference.push(Cell::Word(number * WORDS + word), word_of(&inverted, word) & mask);
+            }
+        }
+    }
+    Some(())
+}
+
 /// Returns the value of a line's word. `word` may be its number in the line or in the RAM.
 #[inline(always)]
 pub fn word_of(line: &Line, word: usize) -> u32 {
@@ -122,6 +138,12 @@ pub fn word_of(line: &Line, word: usize) -> u32 {
 #[inline(always)]
 pub fn word_mask(bytes: u64, word: usize) -> u32 {
     Op::ByteMask.apply((bytes >> (word % WORDS * 4)) as u32, 0)
+}
+
+/// Returns a bit for each of the four bytes of a word that is not 0.
+#[inline(always)]
+pub fn bytes_of_word(word: u32) -> u32 {
+    (0..4).map(|byte| u32::from((word >> (8 * byte)) as u8 != 0) << byte).sum()
 }
 
 /// Iterates over the words of a line that have any of `bytes`, each with its [`word_mask`].

@@ -17,6 +17,8 @@ use crate::task::Task;
 
 /// How many of the latest open classes of a location are compared with a new overwrite.
 const MOST_COMPARED: usize = 64;
+/// The most steps between two overwrites that are worth observing.
+const LONGEST_GAP: u64 = 256;
 /// Marks the end of a list of [`Watch`]es, whose first entry is unused.
 const NONE: u32 = 0;
 
@@ -69,7 +71,7 @@ pub fn remove_equivalent(
         let Some(injection) = single_overwrite(faults[task.fault]) else { continue };
         let classes = classes.get_or_insert_with(|| Classes::new(sweep));
         let cursor = cursor.get_or_insert_with(|| Cursor::at(sweep, task.step));
-        if cursor.is_far_from(task.step) {
+        if task.step > cursor.golden.steps + LONGEST_GAP {
             classes.cancel_watches();
             cursor.advance_to(task.step);
         }

@@ -1,21 +1,23 @@
 //! Runs a list of faults on one stimulus, on all threads.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use faultlab_machine::injection::{Injection, Landing};
+use faultlab_machine::injection::Injection;
 use faultlab_machine::program::Program;
-use faultlab_machine::run::{Run, Shortcut};
+use faultlab_machine::run::Shortcut;
 use faultlab_masked::Pool;
 use faultlab_uop::defect;
 
-use crate::cursor::{Cursor, map_tasks};
+use crate::cursor::{Cursor, map_task_chunks};
 use crate::difference::Difference;
-use crate::diverged;
+use crate::diverged::{self, Finished};
 use crate::lanes::{self, Ending};
 use crate::liveness::Liveness;
 use crate::overwrites::remove_equivalent;
 use crate::recording::{Golden, Recording, Start};
 use crate::rejoin::LoopHeads;
+pub use crate::results::Results;
 use crate::scalar::{Scalar, ScalarEnd};
 use crate::task::Task;
 
@@ -51,74 +53,38 @@ pub struct Sweep<'a> {
     pub progress: &'a Progress,
 }
 
-/// A run, a row of outputs and a row of landings for each fault.
-pub struct Results {
-    pub runs: Vec<Run>,
-    pub outputs: Vec<u8>,
-    /// The visits count from the start of the call. An injection that never took place has zeros.
-    pub landings: Vec<Landing>,
-}
-
-impl Results {
-    fn set(&mut self, task: Task, run: Run, outputs: &[u8]) {
-        let has_restarted = task.departure.is_some() && run.shortcut != Shortcut::Masked as u16;
-        self.runs[task.fault] =
-            if has_restarted { run.with_shortcut(Shortcut::Restarted) } else { run };
-        self.outputs[task.fault * outputs.len()..][..outputs.len()].copy_from_slice(outputs);
-    }
+/// The tasks that have no result yet.
+#[derive(Default)]
+struct Pending {
+    /// The tasks that have rejoined with a difference. The results already have their runs.
+    rejoined: Vec<Task>,
+    differences: Vec<Difference>,
+    diverged: Vec<Task>,
 }
 
 impl Sweep<'_> {
     /// Runs the faults. The results are meaningless if the sweep is cancelled.
     pub fn run(&self, faults: &[&[Injection]]) -> Results {
-        let golden_outputs = self.golden.outputs(self.start);
-        let later = faults.first().map_or(0, |injections| injections.len() - 1);
-        let mut results = Results {
-            runs: vec![self.golden.run.with_shortcut(Shortcut::NotInjected); faults.len()],
-            outputs: golden_outputs.repeat(faults.len()),
-            landings: vec![[0; 2]; faults.len() * later],
-        };
-        let task = |(fault, injections): (usize, &&[Injection])| {
-            let step = self.recording.visits.step_of(injections[0].address, injections[0].visit)?;
-            Some(Task { fault, step, departure: None })
-        };
-        let mut tasks: Vec<Task> = faults.iter().enumerate().filter_map(task).collect();
-        tasks.sort_by_key(|task| (task.step, task.fault));
+        let mut tasks = Vec::with_capacity(faults.len());
+        for (fault, injections) in faults.iter().enumerate() {
+            let step = self.recording.visits.step_of(injections[0].address, injections[0].visit);
+            tasks.extend(step.map(|step| Task { fault, step, departure: None }));
+        }
+        tasks.sort_by_key(|task| task.step);
         let equivalent = remove_equivalent(self, faults, &mut tasks);
         self.progress.started.fetch_add(equivalent.len(), Ordering::Relaxed);
-        let mut ends =
-            map_tasks(self, &tasks, |task, cursor| self.run_scalar(faults, task, cursor));
-        while !ends.is_empty() && !self.cancelled() {
-            let (mut rejoined, mut differences, mut off_path) =
-                (Vec::new(), Vec::new(), Vec::new());
-            for (task, ending, landings) in ends {
-                for (index, [address, visits]) in (task.fault * later..).zip(landings) {
-                    results.landings[index] =
-                        [address, visits + self.recording.visits.before(address, task.step)];
-                }
-                match ending {
-                    ScalarEnd::Ended(run, outputs) => results.set(task, run, &outputs),
-                    ScalarEnd::Rejoined(run, difference) if difference.is_empty() => {
-                        results.set(task, run.with_shortcut(Shortcut::Rejoined), &golden_outputs);
-                    }
-                    ScalarEnd::Rejoined(run, difference) => {
-                        rejoined.push((task, run));
-                        differences.push(difference);
-                    }
-                    ScalarEnd::Diverged => off_path.push(task),
-                }
+        let (mut results, mut pending) = self.run_scalar(faults, &tasks);
+        drop(tasks);
+        while !self.cancelled() {
+            let Pending { rejoined, differences, mut diverged } = std::mem::take(&mut pending);
+            self.run_lanes(&rejoined, differences, &mut results, &mut diverged);
+            if diverged.is_empty() {
+                break;
             }
-            if let Some(Analysis { liveness, .. }) = self.analysis {
-                off_path.extend(self.run_lanes(liveness, &rejoined, differences, &mut results));
-            }
-            off_path.sort_by_key(|task| (task.step, task.fault));
-            ends = diverged::run(self, faults, &off_path);
+            diverged.sort_unstable_by_key(|task| (task.step, task.fault));
+            self.enter(diverged::run(self, faults, &diverged), &mut results, &mut pending);
         }
-        for (fault, original) in equivalent {
-            results.runs[fault] = results.runs[original].with_shortcut(Shortcut::Merged);
-            let size = golden_outputs.len();
-            results.outputs.copy_within(original * size..(original + 1) * size, fault * size);
-        }
+        equivalent.into_iter().for_each(|(fault, original)| results.copy(fault, original));
         results
     }
 
@@ -126,50 +92,82 @@ impl Sweep<'_> {
         self.progress.cancelled.load(Ordering::Relaxed)
     }
 
-    /// Runs a task from its injection until it ends, rejoins or diverges.
-    fn run_scalar(
-        &self,
-        faults: &[&[Injection]],
-        task: Task,
-        cursor: &mut Cursor,
-    ) -> (Task, ScalarEnd, Vec<Landing>) {
-        let scalar = Scalar::first(self, task);
-        let (fault, mut landings) = (faults[task.fault], Vec::new());
-        let end = scalar.run(&mut cursor.faulted, &mut cursor.golden, fault, &mut landings);
-        self.progress.started.fetch_add(1, Ordering::Relaxed);
-        (task, end, landings)
+    /// Runs each task from its injection until it ends, rejoins or diverges.
+    fn run_scalar(&self, faults: &[&[Injection]], tasks: &[Task]) -> (Results, Pending) {
+        let run = |task: Task, cursor: &mut Cursor| {
+            let (scalar, mut landings) = (Scalar::first(self, task), Vec::new());
+            let Cursor { faulted, golden, .. } = cursor;
+            (task, scalar.run(faulted, golden, faults[task.fault], &mut landings), landings)
+        };
+        let results = Mutex::new(Results::not_injected(self, faults));
+        let digest = |ends: Vec<Finished>| {
+            self.progress.started.fetch_add(ends.len(), Ordering::Relaxed);
+            let mut pending = Pending::default();
+            self.enter(ends, &mut results.lock().expect("no thread panics with it"), &mut pending);
+            pending
+        };
+        let parts = map_task_chunks(self, tasks, run, digest);
+        let mut all = Pending::default();
+        let count = parts.iter().map(|part| part.rejoined.len()).sum();
+        (all.rejoined, all.differences) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for part in parts {
+            all.rejoined.extend(part.rejoined);
+            all.differences.extend(part.differences);
+            all.diverged.extend(part.diverged);
+        }
+        (results.into_inner().expect("no thread panics with it"), all)
     }
 
-    /// Finishes the rejoined runs in the lanes, and returns the tasks that left the golden path.
+    /// Enters what is known of each task into the results, and the rest into `pending`.
+    fn enter(&self, ends: Vec<Finished>, results: &mut Results, pending: &mut Pending) {
+        for (task, end, landings) in ends {
+            for (entry, [address, visits]) in results.landings_of(task).iter_mut().zip(landings) {
+                *entry = [address, visits + self.recording.visits.before(address, task.step)];
+            }
+            match end {
+                ScalarEnd::Ended(run, outputs) => {
+                    results.set_run(task, run);
+                    results.set_outputs(task, &outputs);
+                }
+                ScalarEnd::Rejoined(run, difference) => {
+                    results.set_run(task, run.with_shortcut(Shortcut::Rejoined));
+                    if !difference.is_empty() {
+                        pending.rejoined.push(task);
+                        pending.differences.push(difference);
+                    }
+                }
+                ScalarEnd::Diverged => pending.diverged.push(task),
+            }
+        }
+    }
+
+    /// Finishes the rejoined runs in the lanes, and adds those that leave the golden path to `left`.
     fn run_lanes(
         &self,
-        liveness: &Liveness,
-        rejoined: &[(Task, Run)],
+        rejoined: &[Task],
         differences: Vec<Difference>,
         results: &mut Results,
-    ) -> Vec<Task> {
-        let (endings, golden_outputs) =
-            (lanes::run(self, liveness, differences), self.golden.outputs(self.start));
-        let (mut firsts, mut again) = (Vec::new(), Vec::new());
-        for (number, &(task, run)) in rejoined.iter().enumerate() {
+        left: &mut Vec<Task>,
+    ) {
+        let Some(Analysis { liveness, .. }) = self.analysis else { return };
+        let endings = lanes::run(self, liveness, differences);
+        let mut firsts = Vec::with_capacity(rejoined.len());
+        for (number, &task) in rejoined.iter().enumerate() {
             let (first, shortcut) = match endings[number] {
                 Ending::Merged(earlier) => (firsts[earlier], Shortcut::Merged),
                 _ => (number, Shortcut::Lane),
             };
             firsts.push(first);
-            let run =
-                if defect!("merged faults share their counts") { rejoined[first].1 } else { run };
+            let own = if defect!("merged faults share their counts") { first } else { number };
+            results.set_run(task, results.runs[rejoined[own].fault].with_shortcut(shortcut));
             match &endings[first] {
-                Ending::Golden => results.set(task, run.with_shortcut(shortcut), &golden_outputs),
-                Ending::Finished(outputs) => {
-                    results.set(task, run.with_shortcut(shortcut), outputs)
-                }
+                Ending::Golden => {}
+                Ending::Finished(outputs) => results.set_outputs(task, outputs),
                 Ending::Left(checkpoint) => {
-                    again.push(task.after_leaving(*checkpoint, rejoined[first].0.fault))
+                    left.push(task.after_leaving(*checkpoint, rejoined[first].fault));
                 }
                 Ending::Merged(_) => unreachable!("the first of a set is not merged"),
             }
         }
-        again
     }
 }

@@ -168,7 +168,7 @@ fn observe(overwritten: &mut BTreeSet<Row>, rows: Range<Row>) {
 }
 
 /// Returns the nodes that some effect needs, numbered anew.
-fn without_dead(entries: &[Entry]) -> Vec<Node> {
+pub fn without_dead(entries: &[Entry]) -> Vec<Node> {
     let mut is_live = vec![false; entries.len()];
     for (index, entry) in entries.iter().enumerate().rev() {
         is_live[index] |= entry.node.has_effect();

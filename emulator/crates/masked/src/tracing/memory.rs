@@ -40,7 +40,7 @@ pub(super) enum Memory {
 }
 
 /// Puts bytes together, the first one lowest.
-pub(super) fn assemble(graph: &mut Graph, bytes: &[(Value, u8)]) -> Value {
+pub fn assemble(graph: &mut Graph, bytes: &[(Value, u8)]) -> Value {
     let (mut whole, mut position) = (Constant(0), 0);
     for run in bytes.chunk_by(|one, next| one.0 == next.0 && one.1 + 1 == next.1) {
         let ((value, first), width) = (run[0], 8 * run.len() as u8);

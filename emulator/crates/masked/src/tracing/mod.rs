@@ -23,7 +23,9 @@ use crate::node::{Node, Value, Window};
 use crate::rows::Row;
 use crate::storage::Storage;
 use crate::trace::{Exit, Guard, Trace};
+pub use finish::without_dead;
 pub use guards::WIDE;
+pub use memory::assemble;
 use memory::{Bytes, Word};
 
 /// The most steps in a trace.

@@ -93,6 +93,20 @@ impl Code {
         let (chunks, (vectors, stride)) = (lanes.chunks(), rows.all_mut());
         let last_chunk = chunks.checked_ilog2().expect("some lane runs") as usize;
         assert!(self.rows <= stride && (last_chunk + 1) * stride <= vectors.len());
+        self.call(vectors, stride, flash, lanes)
+    }
+
+    /// Runs all lanes of the first `chunks` chunks, which lie one vector apart.
+    pub fn run_interleaved(&self, vectors: &mut [Vector], chunks: usize) {
+        assert!(chunks > 0 && self.rows + chunks <= vectors.len());
+        assert!(vectors.as_ptr().cast::<Aligned>().is_aligned());
+        let mut active = [0; CHUNKS];
+        active[..chunks].fill(u8::MAX);
+        self.call(vectors, 1, &[0; 4], LaneSet::from_bytes(active));
+    }
+
+    /// The caller must have checked that each chunk of `lanes` has `self.rows` rows in `vectors`.
+    fn call(&self, vectors: &mut [Vector], stride: usize, flash: &[u8], lanes: LaneSet) -> Outcome {
         let last_flash_word = i32::try_from(flash.len() as i64 - 4).ok().filter(|&at| at >= 0);
         SPILL.with_borrow_mut(|spill| {
             spill.resize(spill.len().max(self.spill_slots), Aligned([0; CHUNK]));
@@ -107,10 +121,10 @@ impl Code {
                 constants: self.constants.as_ptr(),
                 spill: spill.as_mut_ptr(),
                 flash: flash.as_ptr(),
-                chunks,
+                chunks: lanes.chunks(),
             };
             // SAFETY: the buffer holds a function of this type, and the host has AVX2. The function
-            // accesses only the rows and chunks that were just asserted to exist, its constants and
+            // accesses only the rows and chunks that the caller has checked, its constants and
             // its spill slots. It limits every index to its window, and every offset to the flash.
             #[expect(unsafe_code)]
             let function =

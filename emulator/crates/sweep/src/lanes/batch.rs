@@ -3,10 +3,9 @@
 use faultlab_uop::Slot;
 use multiversion::multiversion;
 
-use super::interpreter::Interpreter;
-use super::rows::{LANES, Words};
+use super::rows::{LANES, Row};
+use super::state::State;
 use crate::difference::{Cell, Difference, WORDS, word_masks, word_of};
-use crate::liveness::Liveness;
 use crate::recording::Source;
 use crate::sweep::Sweep;
 
@@ -26,99 +25,97 @@ pub enum Lane {
     Stopped(Difference),
 }
 
-/// A cell that may differ at a checkpoint. Only the bits of `mask` are data.
-struct LiveRow<'a> {
+/// A cell that differs at a checkpoint. Only the bits of `mask` are data, and valid in the row.
+#[derive(Clone, Copy)]
+struct LiveRow {
     cell: Cell,
-    row: &'a Words,
+    row: Row,
     golden: u32,
     mask: u32,
 }
 
-impl LiveRow<'_> {
-    /// Iterates over the inverted bits of each lane.
-    #[inline(always)]
-    fn inverted(&self) -> impl Iterator<Item = u32> {
-        let Self { row, golden, mask, .. } = *self;
-        row[..].iter().map(move |value| (value ^ golden) & mask)
-    }
-}
-
-/// Runs batches, one after the other.
-pub struct Batch<'a> {
-    sweep: &'a Sweep<'a>,
-    liveness: &'a Liveness,
-    rows: Interpreter<'a>,
-    /// For each lane, the checkpoint after which it has left the golden path.
-    left_after: Vec<Option<usize>>,
-}
-
 /// Runs at most [`LANES`] differences, which must be sorted by checkpoint.
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
-pub fn run(batch: &mut Batch, differences: &[&Difference]) -> Vec<Lane> {
-    batch.rows.begin(differences.len());
-    batch.left_after = vec![None; differences.len()];
-    let mut waiting = differences.iter().enumerate().peekable();
-    let (mut next_count, end) = (WORK_PER_COUNT, batch.liveness.segments.len());
+pub fn run(state: &mut State, differences: &[&Difference]) -> Vec<Lane> {
+    let count = differences.len();
+    state.begin(count);
+    let (mut left_after, mut on_path) = (vec![None; count], count);
+    let (mut joined, mut next_count) = (0, WORK_PER_COUNT);
+    let end = state.program.parts.len();
     for checkpoint in differences[0].checkpoint..end {
         let may_stop = checkpoint % STOP_INTERVAL == 0 && checkpoint + STOP_INTERVAL < end;
-        if may_stop && batch.rows.pool.work > next_count && waiting.peek().is_none() {
-            batch.drop_dead_rows(checkpoint);
-            let live = batch.live_rows(checkpoint);
-            if 4 * batch.count_distinct(&live) <= 3 * differences.len() {
-                let mut stopped = batch.differences(checkpoint, &live);
-                return batch.lanes(|lane| Lane::Stopped(std::mem::take(&mut stopped[lane])));
+        if may_stop && state.rows.work > next_count && joined == count {
+            let live = state.differing_rows(checkpoint);
+            if 4 * state.count_distinct(&live) <= 3 * count {
+                let mut stopped = state.differences(checkpoint, &live);
+                return lanes(&left_after, |lane| {
+                    Lane::Stopped(std::mem::take(&mut stopped[lane]))
+                });
             }
-            next_count = batch.rows.pool.work + WORK_PER_COUNT + WORK_PER_ROW * live.len();
+            next_count = state.rows.work + WORK_PER_COUNT + WORK_PER_ROW * live.len();
         }
-        while let Some((lane, difference)) = waiting.next_if(|(_, d)| d.checkpoint == checkpoint) {
-            batch.rows.join(lane, difference);
+        while joined < count && differences[joined].checkpoint == checkpoint {
+            state.join(joined, differences[joined]);
+            joined += 1;
         }
-        batch.rows.run(checkpoint);
-        while let Some(lane) = batch.rows.left.pop() {
-            batch.left_after[lane] = Some(checkpoint);
+        state.run(checkpoint);
+        while let Some(lane) = state.left.pop() {
+            (left_after[lane], on_path) = (Some(checkpoint), on_path - 1);
+        }
+        if on_path == 0 {
+            break;
         }
     }
-    let outputs = batch.outputs();
-    let size = outputs.len() / differences.len();
-    batch.lanes(|lane| Lane::Finished(outputs[lane * size..][..size].to_vec()))
+    let outputs = state.outputs(count);
+    let size = outputs.len() / count;
+    lanes(&left_after, |lane| Lane::Finished(outputs[lane * size..][..size].to_vec()))
 }
 
-impl<'a> Batch<'a> {
-    pub fn new(sweep: &'a Sweep<'a>, liveness: &'a Liveness) -> Self {
-        let rows = Interpreter::new(sweep, &liveness.program);
-        Self { sweep, liveness, rows, left_after: Vec::new() }
-    }
+/// Returns the result of each lane. `on_path` gives it for those that have not left the path.
+fn lanes(left_after: &[Option<usize>], mut on_path: impl FnMut(usize) -> Lane) -> Vec<Lane> {
+    let lanes = left_after.iter().enumerate();
+    lanes.map(|(lane, left)| left.map_or_else(|| on_path(lane), Lane::Left)).collect()
+}
 
-    fn lanes(&self, mut on_path: impl FnMut(usize) -> Lane) -> Vec<Lane> {
-        let lanes = self.left_after.iter().enumerate();
-        lanes.map(|(lane, left)| left.map_or_else(|| on_path(lane), Lane::Left)).collect()
-    }
-
-    /// Frees the rows of the RAM that are not data at a checkpoint.
-    fn drop_dead_rows(&mut self, checkpoint: usize) {
-        let Interpreter { memory, pool, .. } = &mut self.rows;
-        for line in 0..memory.differing().len() {
-            if memory.differing()[line] != 0 {
-                memory.retain(pool, line, self.liveness.segments[checkpoint].line(line).data);
-            }
+impl State<'_> {
+    /// Calls `visit` with each lane and its inverted bits. Those of a lane that has left are 0.
+    #[inline(always)]
+    fn for_each_lane(&self, live: LiveRow, mut visit: impl FnMut(usize, u32)) {
+        let values = self.rows.get(live.row);
+        for (lane, value) in values[..values.len().min(LANES)].iter().enumerate() {
+            visit(lane, (value ^ live.golden) & live.mask & self.on_path[lane]);
         }
     }
 
-    /// Returns the rows that are data at a checkpoint. Those of dead bytes must have been dropped.
-    fn live_rows(&self, checkpoint: usize) -> Vec<LiveRow<'_>> {
-        let (checkpoints, mut rows) = (&self.sweep.recording.checkpoints, Vec::new());
-        for slot in self.liveness.segments[checkpoint].slots.data.indices() {
+    /// Returns the rows that differ in data at a checkpoint, and drops the others of the RAM.
+    #[inline(always)]
+    fn differing_rows(&mut self, checkpoint: usize) -> Vec<LiveRow> {
+        let (checkpoints, segment) =
+            (&self.sweep.recording.checkpoints, &self.liveness.segments[checkpoint]);
+        let mut rows = Vec::new();
+        for slot in (self.filled & segment.slots.data).indices() {
             let (cell, golden) =
                 (Cell::Slot(slot as Slot), checkpoints.list[checkpoint].registers.slots[slot]);
-            let row = self.rows.slots[slot].as_deref();
-            rows.extend(row.map(|row| LiveRow { cell, row, golden, mask: u32::MAX }));
-        }
-        for (line, &bytes) in self.rows.memory.differing().iter().enumerate() {
-            rows.extend(word_masks(bytes).map(|(word, mask)| {
-                let (word, golden) = (line * WORDS + word, checkpoints.line(checkpoint, line));
-                let (row, golden) = (self.rows.memory.row(word), word_of(golden, word));
-                LiveRow { cell: Cell::Word(word), row, golden, mask }
+            rows.extend(self.slot(slot as Slot).map(|row| LiveRow {
+                cell,
+                row,
+                golden,
+                mask: u32::MAX,
             }));
+        }
+        for line in 0..self.memory.differing.len() {
+            if self.memory.differing[line] == 0 {
+                continue;
+            }
+            self.memory.differing[line] &= segment.line(line).data;
+            for (word, mask) in word_masks(self.memory.differing[line]) {
+                let (word, golden) = (line * WORDS + word, checkpoints.line(checkpoint, line));
+                let (row, golden) = (self.program.row_of(word), word_of(golden, word));
+                let (live, mut any) = (LiveRow { cell: Cell::Word(word), row, golden, mask }, 0);
+                self.for_each_lane(live, |_, bits| any |= bits);
+                self.memory.retain(word, any);
+                rows.extend((any != 0).then_some(live));
+            }
         }
         rows
     }
@@ -128,15 +125,14 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     fn count_distinct(&self, live: &[LiveRow]) -> usize {
         let mut hashes = [0u32; LANES];
-        for row in live {
-            for (hash, bits) in hashes[..self.rows.pool.width].iter_mut().zip(row.inverted()) {
-                *hash = (hash.rotate_left(13) ^ bits).wrapping_mul(0x9e37_79b1);
-            }
+        for &row in live {
+            self.for_each_lane(row, |lane, bits| {
+                hashes[lane] = (hashes[lane].rotate_left(13) ^ bits).wrapping_mul(0x9e37_79b1);
+            });
         }
         // An open-addressed set, in which 0 marks a free entry.
         let (mut seen, mut count) = ([0; 4 * LANES], 0);
-        for (hash, _) in hashes.into_iter().zip(&self.left_after).filter(|(_, left)| left.is_none())
-        {
+        for hash in hashes {
             let mut at = (hash >> 16) as usize % seen.len();
             while seen[at] != hash && seen[at] != 0 {
                 at = (at + 1) % seen.len();
@@ -149,27 +145,24 @@ impl<'a> Batch<'a> {
     /// Returns the difference of each lane. It is empty for a lane that has left the path.
     #[inline(always)]
     fn differences(&self, checkpoint: usize, live: &[LiveRow]) -> Vec<Difference> {
-        let mut sizes = [0; LANES];
-        for row in live {
-            sizes
-                .iter_mut()
-                .zip(row.inverted())
-                .for_each(|(size, bits)| *size += u32::from(bits != 0));
+        let mut sizes = [0u32; LANES];
+        for &row in live {
+            self.for_each_lane(row, |lane, bits| sizes[lane] += u32::from(bits != 0));
         }
-        let lanes = 0..self.left_after.len();
-        let size = |lane: usize| if self.left_after[lane].is_none() { sizes[lane] } else { 0 };
-        let mut all: Vec<_> = lanes
-            .clone()
-            .map(|lane| Difference::with_capacity(checkpoint, size(lane) as usize))
+        let sizes = &sizes[..self.rows.width];
+        let mut all: Vec<_> = sizes
+            .iter()
+            .map(|&size| Difference::with_capacity(checkpoint, size as usize))
             .collect();
-        let differing: Vec<usize> = lanes.filter(|&lane| size(lane) != 0).collect();
+        let differing: Vec<usize> = (0..sizes.len()).filter(|&lane| sizes[lane] != 0).collect();
         // A few rows at a time stay in the cache while each lane reads them.
-        for rows in live.chunks(16) {
+        for some in live.chunks(16) {
+            let some: Vec<_> = some.iter().map(|live| (live, self.rows.get(live.row))).collect();
             for &lane in &differing {
-                for LiveRow { cell, row, golden, mask } in rows {
-                    let bits = (row[lane] ^ golden) & mask;
+                for (live, values) in &some {
+                    let bits = (values[lane] ^ live.golden) & live.mask;
                     if bits != 0 {
-                        all[lane].push(*cell, bits);
+                        all[lane].push(live.cell, bits);
                     }
                 }
             }
@@ -177,22 +170,24 @@ impl<'a> Batch<'a> {
         all
     }
 
-    /// Returns each lane's output bytes at the end of the run.
-    fn outputs(&self) -> Vec<u8> {
+    /// Returns the output bytes of each of the first `lanes` lanes at the end of the run.
+    fn outputs(&self, lanes: usize) -> Vec<u8> {
         let Sweep { start, golden, .. } = self.sweep;
         let golden_outputs = golden.outputs(start);
-        let mut outputs = golden_outputs.repeat(self.left_after.len());
+        let mut outputs = golden_outputs.repeat(lanes);
         for (column, source) in start.sources(&golden.run).enumerate() {
             let found = match source {
-                Source::Byte(offset) => self.rows.memory.byte(offset),
+                Source::Byte(offset) => self.memory.byte(offset),
                 Source::Slot(slot, shift) => {
-                    self.rows.slots[slot].as_deref().map(|row| (row, shift as usize))
+                    self.slot(slot as Slot).map(|row| (row, shift as usize))
                 }
                 Source::Zero => None,
             };
             let Some((row, shift)) = found else { continue };
             let lanes = outputs[column..].iter_mut().step_by(golden_outputs.len());
-            lanes.zip(&row[..]).for_each(|(output, value)| *output = (value >> shift) as u8);
+            lanes
+                .zip(self.rows.get(row))
+                .for_each(|(output, value)| *output = (value >> shift) as u8);
         }
         outputs
     }

@@ -37,12 +37,12 @@ impl FloatRows {
     }
 
     /// Executes an `Op::FloatOperands`, given the rows of its operands.
-    pub fn set_operands(&mut self, op: &Operation, rows: [Option<&Words>; 2]) {
+    pub fn set_operands(&mut self, op: &Operation, rows: [Option<&[u32]>; 2]) {
         let first = usize::from(op.uop.dst) - OPERANDS;
         for (word, (golden, row)) in (first..).zip([op.x, op.y].into_iter().zip(rows)) {
             (self.golden[word], self.has_row[word]) = (golden, row.is_some());
             if let Some(row) = row {
-                self.operands[word] = *row;
+                self.operands[word][..row.len()].copy_from_slice(row);
             }
         }
     }
@@ -52,7 +52,7 @@ impl FloatRows {
     pub fn compute(
         &mut self,
         op: &Operation,
-        mode: Option<&Words>,
+        mode: Option<&[u32]>,
         lanes: usize,
     ) -> Option<&Words> {
         self.has_row[float::operand_words(op.y)..].fill(false);

@@ -1,16 +1,16 @@
 //! Merges equal differences and runs the rest in the lanes, repeatedly, until all have ended.
 
 use std::collections::hash_map::Entry;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::batch::{self, Batch, Lane};
+use super::batch::{self, Lane};
 use super::rows::LANES;
+use super::state::State;
 use crate::difference::Difference;
 use crate::liveness::Liveness;
 use crate::sweep::Sweep;
+use crate::workers::map_chunks;
 
 /// Within a span of this many checkpoints, differences are batched by the bytes that they affect. A
 /// batch can then skip the segments that touch none of those bytes.
@@ -30,15 +30,22 @@ pub enum Ending {
 
 /// Returns an ending for each difference. They are meaningless if the sweep is cancelled.
 pub fn run(sweep: &Sweep, liveness: &Liveness, differences: Vec<Difference>) -> Vec<Ending> {
+    liveness.program.cache.make_room();
     let mut endings = vec![Ending::Golden; differences.len()];
     let mut waiting: Vec<(usize, Difference)> = differences.into_iter().enumerate().collect();
     while !waiting.is_empty() {
         let mut distinct = merge(&waiting, &mut endings);
         distinct.sort_by_cached_key(|(_, each)| (each.checkpoint / BATCH_SPAN, each.place()));
         distinct.chunks_mut(LANES).for_each(|batch| batch.sort_by_key(|(_, it)| it.checkpoint));
-        let lanes = run_batches(sweep, liveness, &distinct);
+        let lanes = map_chunks(
+            sweep,
+            &distinct,
+            LANES,
+            |_| State::new(sweep, liveness),
+            |state, batch| batch::run(state, &batch.iter().map(|&(_, it)| it).collect::<Vec<_>>()),
+        );
         let mut stopped = Vec::new();
-        for (&(number, _), lane) in distinct.iter().zip(lanes) {
+        for (&(number, _), lane) in distinct.iter().zip(lanes.into_iter().flatten()) {
             match lane {
                 Lane::Finished(outputs) => endings[number] = Ending::Finished(outputs),
                 Lane::Left(checkpoint) => endings[number] = Ending::Left(checkpoint),
@@ -66,28 +73,4 @@ fn merge<'a>(
         }
     }
     distinct
-}
-
-/// Runs each [`LANES`] differences as a batch, and returns the result of each lane in order.
-fn run_batches(
-    sweep: &Sweep,
-    liveness: &Liveness,
-    all: &[(usize, &Difference)],
-) -> impl Iterator<Item = Lane> + use<> {
-    let next = AtomicUsize::new(0);
-    // Each thread takes batches until none is left, and so allocates its rows only once.
-    let work = |_| {
-        let (mut batch, mut results) = (Batch::new(sweep, liveness), Vec::new());
-        while !sweep.cancelled() {
-            let number = next.fetch_add(1, Ordering::Relaxed);
-            let Some(own) = all.chunks(LANES).nth(number) else { break };
-            let differences: Vec<_> = own.iter().map(|&(_, difference)| difference).collect();
-            results.push((number, batch::run(&mut batch, &differences)));
-        }
-        results
-    };
-    let threads = rayon::current_num_threads().min(all.len().div_ceil(LANES));
-    let mut results: Vec<_> = (0..threads).into_par_iter().flat_map_iter(work).collect();
-    results.sort_unstable_by_key(|&(number, _)| number);
-    results.into_iter().flat_map(|(_, lanes)| lanes)
 }

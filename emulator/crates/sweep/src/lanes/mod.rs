@@ -2,12 +2,15 @@
 //! operations on data are executed.
 
 mod batch;
+mod cache;
+mod compiler;
 mod float;
 mod interpreter;
 mod memory;
 mod merging;
 pub mod program;
 mod rows;
+mod state;
 mod vectors;
 pub mod writer;
 

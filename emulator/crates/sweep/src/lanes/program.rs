@@ -9,6 +9,11 @@ use std::slice;
 
 use faultlab_uop::{Op, Region, Slot, SlotSet, Uop, ZERO};
 
+use super::cache::Cache;
+use super::rows::Row;
+use crate::difference::WORDS;
+use crate::sweep::Sweep;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum LaneOp {
     Compute(Uop),
@@ -66,6 +71,11 @@ pub struct Table {
 }
 
 impl Table {
+    /// Returns the RAM or the flash, whichever holds the table.
+    pub fn contents<'a>(self, sweep: &Sweep<'a>) -> &'a [u8] {
+        if self.in_ram { &sweep.start.ram } else { &sweep.program.map.flash }
+    }
+
     /// Returns the table's offsets in the RAM or in the flash.
     pub fn bytes(self) -> Range<usize> {
         self.region.offset as usize..(self.region.offset + self.region.size) as usize
@@ -87,21 +97,45 @@ pub struct Part {
     pub lines: Range<usize>,
 }
 
-#[derive(Default)]
+/// A line of the RAM that a part uses.
+pub struct Touched {
+    pub line: usize,
+    /// A mask of the bytes that the part reads or writes.
+    pub bytes: u64,
+    /// Those of the bytes that are data at the start of the part.
+    pub inputs: u64,
+}
+
 pub struct LaneProgram {
     /// The distinct operations. A code is an index into this list.
     pub ops: Vec<LaneOp>,
     /// One part for each checkpoint.
     pub parts: Vec<Part>,
-    /// The lines that the parts touch: the number of each, with a bit for each touched byte.
-    pub lines: Vec<(u32, u64)>,
+    pub lines: Vec<Touched>,
     pub tables: Vec<Table>,
+    /// For each line of the RAM that is ever data, the row of its first word.
+    pub line_rows: Vec<Row>,
+    /// The number of rows that a batch needs.
+    pub rows: usize,
+    pub(super) cache: Cache,
 }
 
 impl LaneProgram {
     #[inline(always)]
-    pub fn read<'a>(&'a self, part: &'a Part) -> Reader<'a> {
-        Reader { ops: &self.ops, codes: part.codes.iter(), arguments: part.arguments.iter() }
+    pub fn read(&self, part: usize) -> Reader<'_> {
+        let Part { codes, arguments, .. } = &self.parts[part];
+        Reader { ops: &self.ops, codes: codes.iter(), arguments: arguments.iter() }
+    }
+
+    #[inline(always)]
+    pub fn lines_of(&self, part: usize) -> &[Touched] {
+        &self.lines[self.parts[part].lines.clone()]
+    }
+
+    /// Returns the row of the word of the RAM that has this number.
+    #[inline(always)]
+    pub fn row_of(&self, word: usize) -> Row {
+        self.line_rows[word / WORDS] + word % WORDS
     }
 }
 

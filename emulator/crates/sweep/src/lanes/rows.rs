@@ -1,72 +1,108 @@
 //! A *row* holds the value of one location in every lane of a batch.
 //!
-//! A location has a row only while some lane may differ there. Any other location has the golden
-//! value in every lane. Locations share a row until one of them changes, so that a copy, and a load
-//! or a store of a word, moves only a pointer.
+//! Each location has a fixed place for its row, which compiled code relies on. The row is valid only
+//! while some lane may differ there. Any other location has the golden value in every lane.
 
-use std::ops::Deref;
-use std::rc::Rc;
+use std::cell::Cell;
+
+use faultlab_masked::straight::{Code, reserved_vectors};
+use faultlab_uop::{SLOTS, Slot};
+use faultlab_vector::CHUNK;
 
 /// The most lanes in a batch.
 pub const LANES: usize = 256;
+/// The words in a cache line of the host.
+const HOST_LINE: usize = 16;
+/// The distance between rows, in words. The gap puts the same lane of different rows into different
+/// sets of the host's caches.
+const STRIDE: usize = LANES + HOST_LINE;
 
-#[repr(align(64))]
-pub struct Words(pub [u32; LANES]);
+/// The number of a row.
+pub type Row = usize;
 
-impl Deref for Words {
-    type Target = [u32; LANES];
+/// A row for results that no location keeps.
+pub const SCRATCH: Row = reserved_vectors(LANES / CHUNK).div_ceil(STRIDE / CHUNK);
+pub const FIRST_RAM_ROW: Row = SCRATCH + 1 + 2 * SLOTS;
 
-    #[inline(always)]
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
+/// Returns the row of a slot. The slot may also use the next row, so that an operation never has to
+/// overwrite its own operand.
+#[inline(always)]
+pub const fn home_of(slot: Slot) -> Row {
+    SCRATCH + 1 + 2 * slot as usize
 }
 
-pub type Row = Rc<Words>;
+/// Returns the name of a row in compiled code, unless the row is beyond its reach.
+pub fn in_code(row: Row) -> Option<u32> {
+    i32::try_from(row * STRIDE * size_of::<u32>()).ok()?;
+    Some((row * STRIDE / CHUNK) as u32)
+}
 
-/// Makes rows, and reuses the one that was released last, which is likely to be in the cache.
-#[derive(Default)]
-pub struct Pool {
-    unused: Vec<Row>,
+thread_local! {
+    /// The memory of this thread's latest rows, whose pages the host has already provided.
+    static UNUSED: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+}
+
+pub struct Rows {
+    words: Vec<u32>,
+    /// The index of the first word that begins a cache line.
+    first: usize,
     /// The number of lanes that are computed, which is a multiple of the vector size.
     pub width: usize,
     /// The number of passes over a row so far.
     pub work: usize,
 }
 
-impl Pool {
-    /// Returns a new row, whose lanes `fill` sets.
+impl Rows {
+    /// Returns `count` rows with arbitrary contents.
+    pub fn new(count: usize) -> Self {
+        let (mut words, size) = (UNUSED.take(), (count + 1) * STRIDE);
+        if words.len() < size {
+            words = vec![0; size];
+        }
+        let first = words.as_ptr().addr().wrapping_neg() / size_of::<u32>() % HOST_LINE;
+        Self { words, first, width: 0, work: 0 }
+    }
+
     #[inline(always)]
-    pub fn make(&mut self, fill: impl FnOnce(&mut [u32])) -> Row {
-        let mut row = self.unused.pop().unwrap_or_else(allocate);
+    pub fn get(&self, row: Row) -> &[u32] {
+        &self.words[self.first + row * STRIDE..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, row: Row) -> &mut [u32] {
+        &mut self.words[self.first + row * STRIDE..][..self.width]
+    }
+
+    /// Returns the rows for one pass: `target` to write, and two others to read.
+    #[inline(always)]
+    pub fn pass(&mut self, target: Row, a: Row, b: Row) -> (&mut [u32], &[u32], &[u32]) {
         self.work += 1;
-        fill(&mut Rc::get_mut(&mut row).expect("an unused row is not shared").0[..self.width]);
-        row
-    }
-
-    /// Returns the lanes of a row for a change in place. A shared row is first replaced with a copy.
-    #[inline(always)]
-    pub fn edit<'a>(&mut self, row: &'a mut Row) -> &'a mut [u32] {
-        if Rc::strong_count(row) > 1 {
-            *row = self.make(|lanes| lanes.copy_from_slice(&row[..lanes.len()]));
-        }
-        &mut Rc::get_mut(row).expect("the row is not shared").0[..self.width]
+        let width = self.width;
+        let (before, rest) = self.words[self.first..].split_at_mut(target * STRIDE);
+        let (own, after) = rest.split_at_mut(STRIDE);
+        let other = |row: Row| match row.checked_sub(target + 1) {
+            Some(later) => &after[later * STRIDE..][..width],
+            None => &before[row * STRIDE..][..width],
+        };
+        (&mut own[..width], other(a), other(b))
     }
 
     #[inline(always)]
-    pub fn release(&mut self, row: Option<Row>) {
-        if let Some(row) = row.filter(|row| Rc::strong_count(row) == 1) {
-            self.unused.push(row);
-        }
+    pub fn copy(&mut self, target: Row, source: Row) {
+        self.work += 1;
+        let [target, source] = [target, source].map(|row| self.first + row * STRIDE);
+        self.words.copy_within(source..source + self.width, target);
     }
 
-    #[inline(always)]
-    pub fn replace(&mut self, place: &mut Option<Row>, row: Option<Row>) {
-        self.release(std::mem::replace(place, row));
+    pub fn run(&mut self, code: &Code) {
+        let words = &mut self.words[self.first..];
+        let whole = words.len() / CHUNK * CHUNK;
+        code.run(bytemuck::cast_slice_mut(&mut words[..whole]), self.width / CHUNK);
     }
 }
 
-#[cold]
-fn allocate() -> Row {
-    Rc::new(Words([0; LANES]))
+impl Drop for Rows {
+    fn drop(&mut self) {
+        UNUSED.set(std::mem::take(&mut self.words));
+    }
 }

@@ -6,7 +6,10 @@ use faultlab_machine::memory::line_masks;
 use faultlab_uop::{LINE, SLOTS, SlotSet, ZERO};
 use rustc_hash::FxHashMap;
 
-use super::program::{ESCAPE, LaneOp, LaneProgram, Part, Table};
+use super::cache::Cache;
+use super::program::{ESCAPE, LaneOp, LaneProgram, Part, Table, Touched};
+use super::rows::FIRST_RAM_ROW;
+use crate::difference::WORDS;
 
 pub struct Writer {
     /// The program so far, with its parts in reverse order.
@@ -25,7 +28,15 @@ pub struct Writer {
 impl Writer {
     pub fn new(tables: Vec<Table>, ram_size: usize) -> Self {
         Self {
-            program: LaneProgram { tables, ..LaneProgram::default() },
+            program: LaneProgram {
+                ops: Vec::new(),
+                parts: Vec::new(),
+                lines: Vec::new(),
+                tables,
+                line_rows: vec![0; ram_size.div_ceil(LINE)],
+                rows: FIRST_RAM_ROW,
+                cache: Cache::new(0),
+            },
             indices: FxHashMap::default(),
             codes: Vec::new(),
             arguments: Vec::new(),
@@ -70,11 +81,15 @@ impl Writer {
         }
     }
 
-    /// Completes the current part. `live` is the set of slots that are data at its start.
-    pub fn finish_segment(&mut self, live: SlotSet) {
+    /// Completes the current part. `live` is the set of slots that are data at its start, and
+    /// `live_bytes` returns a mask of the bytes of a line that are.
+    pub fn finish_segment(&mut self, live: SlotSet, live_bytes: impl Fn(usize) -> u64) {
         let touched = std::mem::replace(&mut self.slots, [false; SLOTS]);
         let first = self.program.lines.len();
-        let taken = |line: usize| (line as u32, std::mem::take(&mut self.bytes[line]));
+        let taken = |line: usize| {
+            let bytes = std::mem::take(&mut self.bytes[line]);
+            Touched { line, bytes, inputs: bytes & live_bytes(line) }
+        };
         self.program.lines.extend(self.lines.drain(..).rev().map(taken));
         self.program.parts.push(Part {
             codes: self.codes.drain(..).rev().collect(),
@@ -86,8 +101,17 @@ impl Writer {
         });
     }
 
-    pub fn finish(mut self) -> LaneProgram {
-        self.program.parts.reverse();
-        self.program
+    /// Returns the program. `outputs` are the offsets of the output variables in the RAM.
+    pub fn finish(self, outputs: &[Range<usize>]) -> LaneProgram {
+        let mut program = self.program;
+        program.parts.reverse();
+        let mut is_data = vec![false; program.line_rows.len()];
+        program.lines.iter().for_each(|touched| is_data[touched.line] = true);
+        outputs.iter().cloned().flat_map(line_masks).for_each(|(line, _)| is_data[line] = true);
+        for (row, _) in program.line_rows.iter_mut().zip(is_data).filter(|line| line.1) {
+            *row = program.rows;
+            program.rows += WORDS;
+        }
+        LaneProgram { cache: Cache::new(program.parts.len()), ..program }
     }
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use faultlab_machine::program::Program;
-use faultlab_uop::{Region, SlotSet, defect};
+use faultlab_uop::{Region, SlotSet, defect, ones};
 
 use crate::checkpoint::PAGE;
 use crate::lanes::program::{LaneProgram, Table};
@@ -34,13 +34,22 @@ pub struct Uses<T> {
 }
 
 /// The uses of the bytes of each line in a page.
-type Page = [Uses<u64>; PAGE];
+type Lines = [Uses<u64>; PAGE];
+
+/// A page of the RAM that has live bytes.
+#[derive(Clone)]
+pub struct Page {
+    pub number: u32,
+    /// A bit for each line that has live bytes.
+    pub live: u16,
+    pub lines: Arc<Lines>,
+}
 
 /// The locations that are live at one checkpoint.
 pub struct Segment {
     pub slots: Uses<SlotSet>,
-    /// The pages of the RAM that have live bytes, in ascending order of their numbers.
-    pages: Box<[(usize, Arc<Page>)]>,
+    /// The pages of the RAM that have live bytes, in ascending order.
+    pub pages: Box<[Page]>,
     /// The indices of the peripherals that can still affect the run. All of their state is control.
     pub peripherals: Vec<usize>,
 }
@@ -49,14 +58,15 @@ impl Segment {
     /// Iterates over the lines that have live bytes, with their numbers.
     #[inline(always)]
     pub fn lines(&self) -> impl Iterator<Item = (usize, &Uses<u64>)> {
-        let lines = self.pages.iter().flat_map(|(page, lines)| (page * PAGE..).zip(&**lines));
-        lines.filter(|(_, uses)| uses.data | uses.control != 0)
+        self.pages.iter().flat_map(|Page { number, live, lines }| {
+            ones((*live).into()).map(|line| (*number as usize * PAGE + line, &lines[line]))
+        })
     }
 
     #[inline]
     pub fn line(&self, line: usize) -> Uses<u64> {
-        let found = self.pages.binary_search_by_key(&(line / PAGE), |&(number, _)| number);
-        found.map_or(Uses::default(), |index| self.pages[index].1[line % PAGE])
+        let found = self.pages.binary_search_by_key(&(line / PAGE), |page| page.number as usize);
+        found.map_or(Uses::default(), |index| self.pages[index].lines[line % PAGE])
     }
 }
 
@@ -84,7 +94,7 @@ impl Liveness {
             std::mem::swap(&mut replayed, &mut walked);
         }
         walk.back_through(&walked.entries);
-        walk.finish()
+        walk.finish(start)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use faultlab_machine::memory::line_masks;
 use faultlab_uop::{LINE, SLOTS, Slot, SlotSet, ZERO};
 
-use super::{Page, Uses};
+use super::{Lines, Page, Uses};
 use crate::checkpoint::PAGE;
 
 /// The uses of one value, with a bit for each field of [`Uses`].
@@ -37,9 +37,9 @@ impl SlotUses {
 }
 
 pub struct ByteUses {
-    pages: Vec<Page>,
+    pages: Vec<Lines>,
     /// Each page as the latest snapshot has it, unless it was dead.
-    saved: Vec<Option<Arc<Page>>>,
+    saved: Vec<Option<Page>>,
     /// For each page, whether it may have changed since the latest snapshot.
     touched: Vec<bool>,
 }
@@ -48,7 +48,7 @@ impl ByteUses {
     /// Returns the uses of a RAM of `size` bytes, which are all dead.
     pub fn new(size: usize) -> Self {
         let count = size.div_ceil(PAGE * LINE);
-        let pages = vec![Page::default(); count];
+        let pages = vec![Lines::default(); count];
         Self { pages, saved: vec![None; count], touched: vec![false; count] }
     }
 
@@ -56,6 +56,11 @@ impl ByteUses {
     fn line(&mut self, line: usize) -> &mut Uses<u64> {
         self.touched[line / PAGE] = true;
         &mut self.pages[line / PAGE][line % PAGE]
+    }
+
+    /// Returns a mask of the bytes of a line that are data.
+    pub fn data_in(&self, line: usize) -> u64 {
+        self.pages[line / PAGE][line % PAGE].data
     }
 
     #[inline(always)]
@@ -84,14 +89,15 @@ impl ByteUses {
 
     /// Returns the pages that have live bytes. Those that have not changed are shared with the
     /// previous snapshot.
-    pub fn snapshot(&mut self) -> Box<[(usize, Arc<Page>)]> {
-        let mut live = Vec::new();
-        for (number, (page, saved)) in self.pages.iter().zip(&mut self.saved).enumerate() {
-            if std::mem::take(&mut self.touched[number]) && saved.as_deref() != Some(page) {
-                *saved = (*page != Page::default()).then(|| Arc::new(*page));
+    pub fn snapshot(&mut self) -> Box<[Page]> {
+        for (number, (lines, saved)) in self.pages.iter().zip(&mut self.saved).enumerate() {
+            let is_touched = std::mem::take(&mut self.touched[number]);
+            if is_touched && saved.as_ref().is_none_or(|page| *page.lines != *lines) {
+                let bit = |line: usize| u16::from(lines[line] != Uses::default()) << line;
+                let (number, live) = (number as u32, (0..PAGE).map(bit).sum());
+                *saved = (live != 0).then(|| Page { number, live, lines: Arc::new(*lines) });
             }
-            live.extend(saved.clone().map(|page| (number, page)));
         }
-        live.into()
+        self.saved.iter().flatten().cloned().collect()
     }
 }

@@ -83,16 +83,16 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Liveness {
+    pub fn finish(mut self, start: &Start) -> Liveness {
         self.segments.reverse();
-        Liveness { segments: self.segments, program: self.writer.finish() }
+        Liveness { segments: self.segments, program: self.writer.finish(&start.outputs) }
     }
 
     #[inline(never)]
     fn finish_segment(&mut self) {
         let (slots, pages) = (self.slots.snapshot(), self.bytes.snapshot());
         let peripherals = (0..self.peripherals.len()).filter(|&at| self.peripherals[at]).collect();
-        self.writer.finish_segment(slots.data);
+        self.writer.finish_segment(slots.data, |line| self.bytes.data_in(line));
         self.segments.push(Segment { slots, pages, peripherals });
     }
 
