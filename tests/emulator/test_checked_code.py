@@ -1,4 +1,4 @@
-"""JIT code obeys the memory protection and stuck values, as the reference engine does."""
+"""JIT code obeys the memory protection and permanent faults, as the reference engine does."""
 
 import numpy as np
 import pytest
@@ -39,3 +39,13 @@ def test_hot_loop_lists_the_first_undescribed_registers_that_it_reads():
     found = agreed(job, skips(emulators(job)[0].trace(stimuli[0]))[:400], stimuli)
     listed = found.runs["undescribed"][:, 0] == 0x4000_0000 + 4 * np.arange(7)
     assert listed.all(axis=1).sum() >= 4
+
+
+@pytest.mark.parametrize("target", CHURN_TARGETS)
+def test_hot_loop_loses_a_permanently_skipped_instruction_on_every_turn(target):
+    job, stimuli = churn(target)
+    faults = skips(emulators(job)[0].trace(stimuli[0]))
+    faults = faults[faults["visit"][:, 0] == 1]
+    faults["permanent"] = 1
+    found = agreed(job, faults, stimuli)
+    assert {End.RETURN, End.HANG} <= set(found.runs["end"][:, 0].tolist())

@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use faultlab_jit::{Addresses, Limits, Permissions};
-use faultlab_uop::{End, SlotSet, defect};
+use faultlab_jit::{Addresses, Limits, Permissions, Source};
+use faultlab_uop::{Block, End, SlotSet, defect};
 
 use crate::exception::Usage;
 use crate::machine::Machine;
@@ -96,26 +96,50 @@ impl Machine<'_> {
         held: &Held,
         restore: impl Fn(&mut Self),
     ) -> Result<(), End> {
-        let (blocks, ignore) = (self.program.blocks(BlockKind::Checked), &mut |_: &_, _, _| {});
+        let blocks = self.program.blocks(BlockKind::Checked);
         let step = |machine: &mut Self| machine.step(budget, |_| {}).map(|()| restore(machine));
-        let found = self.permissions(held).and_then(|known| Some((known, blocks.find(self.at)?)));
-        let Some((permissions, (mut block, jit))) = found else {
-            return self.step_and_slide(budget.min(limits.steps), step);
-        };
-        let is_usable = self.fits(block, budget) && self.bus.changed_code.is_empty();
-        if is_usable && permissions.allow(block) {
-            let handed_over = self.run_jit(blocks, jit, limits, budget, Some(&permissions));
-            if let Some(first) = handed_over {
-                block = blocks.find(self.at).expect("it has begun").0;
-                if first > 0 {
-                    self.finish_instruction(block, first)?;
-                }
+        match self.permissions(held).and_then(|known| Some((known, blocks.find(self.at)?.0))) {
+            Some((permissions, block)) if permissions.allow(block) => {
+                self.run_or_step(&blocks, limits, budget, Some(&permissions), step, &restore)
             }
-            if handed_over != Some(0) {
-                return self.attend(0, ignore).map(|()| restore(self));
-            }
+            Some((_, block)) => self.step_through(block, step),
+            None => self.step_and_slide(budget.min(limits.steps), step),
         }
-        // Stepping through the whole block avoids decoding a block at each of its instructions.
+    }
+
+    /// Runs JIT code from the block that `source` has at the PC. The interpreter runs no more than
+    /// one instruction at a time: by `step`, or else followed by `restore`.
+    pub(crate) fn run_or_step(
+        &mut self,
+        source: &impl Source,
+        limits: Limits,
+        budget: u64,
+        permissions: Option<&Permissions>,
+        step: impl Fn(&mut Self) -> Result<(), End>,
+        restore: impl Fn(&mut Self),
+    ) -> Result<(), End> {
+        let (block, jit) = source.decoded(self.at).expect("the caller has found it");
+        if !self.fits(block, budget) || !self.bus.changed_code.is_empty() {
+            return self.step_through(block, step);
+        }
+        if let Some(first) = self.run_jit(source, jit, limits, budget, permissions) {
+            let (block, _) = source.decoded(self.at).expect("it has begun");
+            if first == 0 {
+                restore(self);
+                return self.step_through(block, step);
+            }
+            self.finish_instruction(block, first)?;
+        }
+        self.attend(0, &mut |_, _, _| {}).map(|()| restore(self))
+    }
+
+    /// Takes single steps until the run leaves a block. That avoids decoding another block at each
+    /// of its instructions.
+    pub(crate) fn step_through(
+        &mut self,
+        block: &Block,
+        step: impl Fn(&mut Self) -> Result<(), End>,
+    ) -> Result<(), End> {
         for &address in &block.addresses {
             if self.at.pc != address {
                 break;

@@ -1,13 +1,11 @@
 //! Injections, and their effects on a machine. `contracts/faults.py` describes the record.
 
 use bytemuck::{Pod, Zeroable};
-use faultlab_jit::Limits;
-use faultlab_uop::{Block, End, Kind, Op, Position, defect, read_fields, write_fields};
+use faultlab_uop::{End, Kind, Op, Position, defect, read_fields, write_fields};
 
-use crate::checked::Held;
 use crate::machine::{Event, Machine};
 use crate::noise::noise_at;
-use crate::program::Program;
+use crate::permanent;
 use crate::stepping::Stepped;
 use crate::stub::spanning;
 
@@ -87,15 +85,10 @@ pub fn inject(
     if injections[0].permanent == 0 {
         return Ok(());
     }
-    let first = &injections[0];
-    let ended = if first.effect == SKIP {
-        first.skip_to_end(machine, budget)
-    } else {
-        first.hold_to_end(machine, budget)
-    };
+    let ended = permanent::run_to_end(machine, &injections[0], budget);
     // The run has used no trimmed block, so it need not be repeated.
     machine.loaded_flags = false;
-    ended
+    ended.map(|never| match never {})
 }
 
 /// Skips the next instruction. Returns false if it cannot be fetched, and a handler takes over.
@@ -175,69 +168,6 @@ impl Injection {
         }
     }
 
-    /// Runs to the end with a permanent skip. Only the blocks with its instruction take single steps.
-    fn skip_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
-        let program = machine.program;
-        let limits = Limits { steps: u64::MAX, watched: program.flash_offset(self.address) };
-        let aliases = limits
-            .watched
-            .iter()
-            .flat_map(|offset| program.map.views.iter().map(move |view| view.start + offset));
-        let skipped: Vec<u32> = aliases.chain([self.address]).collect();
-        let is_unaffected = |block: &Block| !skipped.iter().any(|pc| block.addresses.contains(pc));
-        loop {
-            if program.whole_block(machine.at).is_some_and(is_unaffected) {
-                machine.advance_towards(limits, budget, false)?;
-            } else {
-                machine
-                    .step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?;
-            }
-        }
-    }
-
-    fn hold_to_end(&self, machine: &mut Machine, budget: u64) -> Result<(), End> {
-        self.overwrite(machine);
-        let (held, limits) =
-            (self.held(machine.program), Limits { steps: u64::MAX, watched: None });
-        machine.forget_permissions();
-        loop {
-            match &held {
-                Some(held) => machine
-                    .advance_checked(limits, budget, held, |machine| self.overwrite(machine))?,
-                None => machine
-                    .step_and_slide(budget, |machine| self.step_after(machine, budget, |_| {}))?,
-            }
-        }
-    }
-
-    /// Returns where a stuck value is, unless setting it again can change an untouched machine.
-    fn held(&self, program: &Program) -> Option<Held> {
-        let mut held = Held::default();
-        match self.space {
-            _ if !matches!(self.effect, ZERO | RANDOM | ONES) => return None,
-            MEMORY => {
-                let addresses = (0..self.length).map(|byte| self.location.wrapping_add(byte));
-                for offset in addresses.filter_map(|at| program.map.true_ram_offset(at, 1)) {
-                    match held.bytes.last_mut() {
-                        Some(bytes) if bytes.end == offset => bytes.end += 1,
-                        _ => held.bytes.push(offset..offset + 1),
-                    }
-                }
-            }
-            REGISTER => {
-                let registers = &program.isa.registers()[self.location as usize..];
-                for fields in &registers[..self.length.max(1) as usize] {
-                    if fields.is_empty() {
-                        return None;
-                    }
-                    held.slots.extend(fields.iter().map(|field| field.slot));
-                }
-            }
-            _ => return None,
-        }
-        Some(held)
-    }
-
     /// Executes one step after the last injection of a fault. `self` is the fault's first
     /// injection: if that is permanent, it skips its instruction or sets its value again.
     #[inline]
@@ -269,7 +199,7 @@ impl Injection {
         old & !self.mask | new & self.mask
     }
 
-    fn overwrite(&self, machine: &mut Machine) {
+    pub(crate) fn overwrite(&self, machine: &mut Machine) {
         let start = match self.space {
             MEMORY => self.location,
             FRAME => {

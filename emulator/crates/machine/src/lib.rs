@@ -14,6 +14,7 @@ pub mod machine;
 pub mod memory;
 pub mod noise;
 pub mod peripheral;
+mod permanent;
 pub mod program;
 pub mod run;
 pub mod stepping;

@@ -179,6 +179,19 @@ impl Program {
         Some(self.map.views.iter().find_map(|view| view.find(address, 1))? as u32)
     }
 
+    pub(crate) fn target(&self, kind: BlockKind) -> Target<'_> {
+        let Self { map, erased_flash, isa, .. } = self;
+        Target {
+            ram: map.ram[0],
+            other_ram: map.other_plain_ram(),
+            flash: &map.flash,
+            flash_views: &map.fixed_flash,
+            unmapped: erased_flash.as_ref().map(|_| wild::unmapped_data(map)),
+            needs_alignment: isa.needs_alignment(),
+            is_checked: kind == BlockKind::Checked,
+        }
+    }
+
     #[inline(always)]
     fn index_in_cache(&self, pc: u32) -> Option<usize> {
         let address = pc.wrapping_add(self.code_space);
@@ -278,16 +291,7 @@ impl Source for Blocks<'_> {
     }
 
     fn target(&self) -> Target<'_> {
-        let Program { map, erased_flash, isa, .. } = self.program;
-        Target {
-            ram: map.ram[0],
-            other_ram: map.other_plain_ram(),
-            flash: &map.flash,
-            flash_views: &map.fixed_flash,
-            unmapped: erased_flash.as_ref().map(|_| wild::unmapped_data(map)),
-            needs_alignment: isa.needs_alignment(),
-            is_checked: self.kind == BlockKind::Checked,
-        }
+        self.program.target(self.kind)
     }
 
     fn code_cache(&self) -> &CodeCache {

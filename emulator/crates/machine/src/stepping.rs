@@ -1,6 +1,6 @@
 //! Advances a machine by single steps, by blocks and by JIT code.
 
-use faultlab_jit::{Bus, Context, Jit, Limits, Permissions};
+use faultlab_jit::{Bus, Context, Jit, Limits, Permissions, Source};
 use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, defect};
 
 use crate::checked::Held;
@@ -157,7 +157,7 @@ impl<'a> Machine<'a> {
             }
             return self.step_or_spin(steps.min(budget), budget);
         };
-        if let Some(first) = self.run_jit(blocks, jit, limits, budget, None) {
+        if let Some(first) = self.run_jit(&blocks, jit, limits, budget, None) {
             self.finish_block(blocks, first)?;
         }
         self.attend(0, &mut |_, _, _| {})
@@ -177,7 +177,7 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     pub(crate) fn run_jit(
         &mut self,
-        blocks: Blocks,
+        source: &dyn Source,
         jit: &Jit,
         limits: Limits,
         budget: u64,
@@ -204,7 +204,7 @@ impl<'a> Machine<'a> {
         let flash = &program.map.flash;
         let context =
             Context { slots, ram, written, flash, at, steps, cycles, noise, bus, permissions };
-        jit.run(&blocks, context, Limits { steps: limit, ..limits })
+        jit.run(source, context, Limits { steps: limit, ..limits })
     }
 
     /// Interprets the current block, starting at the micro-operation with index `first`.

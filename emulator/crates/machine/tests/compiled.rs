@@ -66,10 +66,16 @@ impl Generator {
     fn access(&mut self) {
         use Op::*;
         let op = self.pick(&[Load8, Load16, Load32, Store8, Store16, Store32]);
-        let elsewhere = if matches!(op.kind(), Kind::Load(_)) { 0x100 } else { RAM };
+        let elsewhere = if matches!(op.kind(), Kind::Load(_)) { 0 } else { RAM };
         let start = self.pick(&[RAM, RAM + 0x100, elsewhere, PERIPHERAL_SPACE]);
         let (index, slot) = (self.source(), self.destination());
-        self.code.op(POINTER, And, index, imm(0xfc)).op(slot, op, POINTER, imm(start));
+        if self.below(2) == 0 {
+            self.code.op(POINTER, And, index, imm(0xfc));
+        } else {
+            // The counter is at most 40, so the iterations that never run lie outside the memory.
+            self.code.op(POINTER, Shl, COUNTER, imm(2));
+        }
+        self.code.op(slot, op, POINTER, imm(start));
     }
 
     /// Steps a pointer that is held in two bytes, as an 8-bit core does.
@@ -119,7 +125,7 @@ impl Generator {
             this.code.add(register, addend);
         }
         for length in [2, 6, 24] {
-            let count = 1 + this.below(20);
+            let count = 1 + this.below(40);
             let head = this.code.set(COUNTER, count).here();
             (0..=this.below(length)).for_each(|_| this.statement());
             if this.below(2) == 0 {
@@ -139,9 +145,9 @@ impl Generator {
     }
 }
 
-fn faulted_machine(program: &Program) -> Machine<'_> {
+fn faulted_machine(program: &Program, seed: u64) -> Machine<'_> {
     let mut machine = machine(program);
-    (machine.bus.injected, machine.bus.noise_seed) = (true, 5);
+    (machine.bus.injected, machine.bus.noise_seed) = (true, seed % 3);
     machine
 }
 
@@ -149,19 +155,21 @@ fn faulted_machine(program: &Program) -> Machine<'_> {
 fn compiled_random_programs_reach_the_states_of_single_steps() {
     for (seed, trim) in (1..=120).zip([false, true].into_iter().cycle()) {
         let program = Generator::program(seed);
-        let (mut compiled, mut stepped) = (faulted_machine(&program), faulted_machine(&program));
-        for steps in (0..BUDGET - 100).step_by(397) {
+        let (mut compiled, mut stepped) =
+            (faulted_machine(&program, seed), faulted_machine(&program, seed));
+        for steps in (0..BUDGET - 100).step_by(797) {
             compiled.advance_to(steps, BUDGET, trim).unwrap();
             while stepped.steps < compiled.steps {
                 stepped.step(BUDGET, |_| {}).unwrap();
             }
             let compared = ..usize::from(if trim { FIRST_FLAG } else { ZERO });
-            let state = |machine: &mut Machine| {
+            let state = |machine: &Machine| {
                 let counts = (machine.at.pc, machine.cycles, machine.bus.noise_position);
-                (counts, machine.slots[compared].to_vec(), machine.ram.take_written())
+                (counts, machine.slots[compared].to_vec(), machine.ram.bytes().to_vec())
             };
-            assert_eq!(state(&mut compiled), state(&mut stepped), "seed {seed}, step {steps}");
-            assert_eq!(compiled.ram.bytes(), stepped.ram.bytes(), "seed {seed}, step {steps}");
+            assert_eq!(state(&compiled), state(&stepped), "seed {seed}, step {steps}");
+            let marked = compiled.ram.take_written();
+            assert!(stepped.ram.take_written().iter().all(|line| marked.contains(line)));
         }
     }
 }

@@ -15,13 +15,24 @@ pub const FLASH: i32 = 16;
 pub const WATCHED: i32 = 24;
 pub const UNMAPPED_BYTES: i32 = 28;
 pub const ZERO_BYTES: i32 = 32;
-const FIRST_CELL: i32 = 40;
+const FIRST_WINDOW: i32 = 40;
+/// The number of windows of a path, and the most bytes of one.
+pub const WINDOWS: u8 = 10;
+pub const WINDOW_SIZE: usize = 512;
+/// The host memory of a window whose stores are lost.
+pub const LOST_STORES: i32 = window(WINDOWS);
+const FIRST_CELL: i32 = LOST_STORES + WINDOW_SIZE as i32;
 
 /// The number of spill cells. The frame is smaller than a page, so it needs no stack probe.
-pub const CELLS: i32 = 896;
+pub const CELLS: i32 = 832;
 /// With the return address and six saved registers, this keeps the stack aligned to 16 bytes.
 const SIZE: i32 = FIRST_CELL + 4 * CELLS;
 const _: () = assert!(SIZE % 16 == 8);
+
+/// Returns the place of a window's host address.
+pub const fn window(number: u8) -> i32 {
+    FIRST_WINDOW + 8 * number as i32
+}
 
 pub fn cell(number: u16) -> i32 {
     FIRST_CELL + 4 * i32::from(number)

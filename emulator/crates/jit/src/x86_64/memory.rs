@@ -49,14 +49,19 @@ pub fn written_mark() -> i8 {
     (!defect!("JIT code does not mark the lines that it writes")).into()
 }
 
+/// Puts `base + change` into EAX.
+pub fn put_sum(out: &mut Assembler, base: Operand, change: u32) {
+    let change = change as i32;
+    match base {
+        Operand::Register(base) => asm!(out; lea eax, [Rq(base) + change]),
+        Operand::Constant(base) => asm!(out; mov eax, base.wrapping_add(change)),
+    }
+}
+
 impl HostAccess {
     /// Puts the distance of the address from `start` into EAX.
     fn distance_from(self, out: &mut Assembler, start: u32) {
-        let change = self.offset.wrapping_sub(start) as i32;
-        match self.base {
-            Operand::Register(base) => asm!(out; lea eax, [Rq(base) + change]),
-            Operand::Constant(base) => asm!(out; mov eax, base.wrapping_add(change)),
-        }
+        put_sum(out, self.base, self.offset.wrapping_sub(start));
     }
 
     /// Jumps to `refused` unless the access is aligned and permitted.

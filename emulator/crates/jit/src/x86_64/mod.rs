@@ -28,6 +28,7 @@ mod registers;
 mod routines;
 mod schedule;
 mod translate;
+mod windows;
 
 use std::sync::{Arc, Mutex};
 

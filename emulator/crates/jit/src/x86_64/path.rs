@@ -11,11 +11,12 @@ use faultlab_uop::{
 };
 
 use super::graph::{Condition, Graph, Node, Value};
+use super::windows::{Pane, Window};
 use crate::context::Target;
 
 /// The most steps of an unrolled loop, and the most iterations.
-const UNROLLED_STEPS: u32 = 64;
-const UNROLLED_ITERATIONS: u32 = 8;
+const UNROLLED_STEPS: u32 = 128;
+const UNROLLED_ITERATIONS: u32 = 16;
 
 /// An access of `width` bytes at `base + offset`. `exit` is taken if the interpreter must make it.
 #[derive(Clone, Copy)]
@@ -35,6 +36,10 @@ pub enum Step {
     Read(Slot, Value),
     Load(Access, Value),
     Store(Access, Value),
+    /// Opens a window. Only `schedule` adds these, before any step that changes the machine.
+    Open(Window),
+    LoadFromWindow(Pane, Value),
+    StoreToWindow(Pane, Value),
     /// Takes the exit with this index if the condition holds.
     ExitIf(Condition, usize),
     /// Takes one more cycle unless the first value is below the second.
@@ -69,6 +74,7 @@ pub struct Path {
     pub steps: Vec<(usize, Step)>,
     /// The path ends with the last exit.
     pub exits: Vec<Exit>,
+    pub windows: Vec<Window>,
     /// The `Node::Input` of each slot that has one.
     pub inputs: [Option<Value>; SLOTS],
 }
@@ -177,7 +183,8 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(planner: &'a Planner<'a>) -> Self {
         let (graph, inputs) = (Graph::default(), [None; SLOTS]);
-        let path = Path { graph, steps: Vec::new(), exits: Vec::new(), inputs };
+        let path =
+            Path { graph, steps: Vec::new(), exits: Vec::new(), windows: Vec::new(), inputs };
         Self { planner, path, values: inputs, pending: SlotSet::EMPTY, counts: (0, 0) }
     }
 

@@ -24,8 +24,11 @@ impl Step {
                 Node::Binary(_, x, y) => [Some(x), Some(y)],
                 _ => [None; 2],
             },
-            Self::Read(..) => [None; 2],
-            Self::Write(_, value) | Self::Float(value) => [Some(value), None],
+            Self::Read(..) | Self::LoadFromWindow(..) => [None; 2],
+            Self::Write(_, value) | Self::Float(value) | Self::StoreToWindow(_, value) => {
+                [Some(value), None]
+            }
+            Self::Open(window) => [Some(window.base), None],
             Self::Load(access, _) => [Some(access.base), None],
             Self::Store(access, value) => [Some(access.base), Some(value)],
             Self::ExitIf(condition, _) => [Some(condition.x), Some(condition.y)],
@@ -72,6 +75,12 @@ impl Schedule {
     pub fn of(path: &Path) -> Self {
         let (graph, mut scratch) = (&path.graph, Vec::new());
         let mut on_path = vec![false; graph.nodes.len()];
+        let mut steps = Vec::new();
+        for &window in &path.windows {
+            require(graph, window.base, &mut on_path, &mut steps);
+            steps.push(Step::Open(window));
+        }
+        let is_early = on_path.clone();
         for value in path.steps.iter().flat_map(|(_, step)| step.operands(graph)) {
             require(graph, value, &mut on_path, &mut scratch);
         }
@@ -83,13 +92,13 @@ impl Schedule {
                 unmark(&scratch, &mut on_path);
             }
         }
-        let (mut steps, mut done) = (Vec::new(), 0);
+        let (is_due, mut done) = (|&value: &Value| on_path[value] && !is_early[value], 0);
         for &(known, step) in &path.steps {
-            steps.extend((done..known).filter(|&value| on_path[value]).map(Step::Compute));
+            steps.extend((done..known).filter(is_due).map(Step::Compute));
             steps.push(step);
             done = known;
         }
-        steps.extend((done..on_path.len()).filter(|&value| on_path[value]).map(Step::Compute));
+        steps.extend((done..on_path.len()).filter(is_due).map(Step::Compute));
         let exits = path.exits.iter().map(|exit| exit_steps(graph, exit, &mut on_path)).collect();
         Self { steps, exits }
     }

@@ -8,10 +8,11 @@ use faultlab_uop::{Position, defect};
 use super::graph::{Node, Value, is_commutative};
 use super::links::{self, Links};
 use super::memory::{HostAccess, Transfer};
-use super::path::{Access, Next, Path, Planner, Step};
+use super::path::{Access, Loop, Next, Path, Planner, Step};
 use super::registers::{Allocator, EAX, Operand, Places, copy, read_slot};
 use super::routines::{Routine, Routines, Usage};
 use super::schedule::Schedule;
+use super::windows::{HostWindow, share_checks};
 use super::{Assembler, State, arithmetic, counter_change, frame, pack_exit, slot_bits};
 use crate::Unit;
 use crate::context::Target;
@@ -29,6 +30,14 @@ struct Plan {
     at: Position,
     path: Path,
     schedule: Schedule,
+    labels: Labels,
+}
+
+/// The places in a block's code to which its unrolled loop can go.
+#[derive(Clone, Copy)]
+struct Labels {
+    /// The code that runs if a window cannot be opened.
+    windowless: DynamicLabel,
     /// Where `Next::RestOfBlock` goes.
     rest: DynamicLabel,
 }
@@ -53,6 +62,8 @@ struct Translator<'a> {
     /// The code that returns from the call, with the exit in RAX.
     leave: DynamicLabel,
     asides: Vec<(Plan, Vec<Aside>)>,
+    /// Each window, with the code that runs if it cannot be opened.
+    windows: Vec<(HostWindow, DynamicLabel)>,
     fits_frame: bool,
 }
 
@@ -65,14 +76,24 @@ pub(crate) fn translate(
     let mut out = Assembler::new(0);
     let starts = units.iter().map(|unit| (unit.at, out.new_dynamic_label())).collect();
     let (leave, routines, asides) = (out.new_dynamic_label(), Routines::default(), Vec::new());
-    let mut translator =
-        Translator { target, links, out, routines, starts, leave, asides, fits_frame: true };
+    let mut translator = Translator {
+        target,
+        links,
+        out,
+        routines,
+        starts,
+        leave,
+        asides,
+        windows: Vec::new(),
+        fits_frame: true,
+    };
     let refusals: Vec<_> = units.iter().map(|_| translator.out.new_dynamic_label()).collect();
     let entries = (0..units.len()).map(|n| translator.block(&units[n], n, refusals[n])).collect();
     for (plan, asides) in std::mem::take(&mut translator.asides) {
         asides.into_iter().for_each(|aside| translator.aside(&plan, aside));
     }
-    let Translator { mut out, routines, fits_frame, .. } = translator;
+    let Translator { mut out, routines, windows, fits_frame, .. } = translator;
+    windows.into_iter().for_each(|(window, refused)| window.emit_aside(&mut out, target, refused));
     for (unit, refused) in units.iter().zip(refusals) {
         asm!(out; =>refused; mov rax, QWORD pack_exit(unit.at, None) as i64; jmp =>leave);
     }
@@ -87,6 +108,7 @@ impl Translator<'_> {
     fn block(&mut self, unit: &Unit, number: usize, refused: DynamicLabel) -> Entries {
         let planner = Planner::new(self.target, unit.at, unit.block);
         let [once, rest] = [(); 2].map(|()| self.out.new_dynamic_label());
+        let labels = Labels { windowless: once, rest };
         asm!(self.out; .align 16; =>self.starts[number].1);
         let checked = self.out.offset();
         asm!(self.out; jns =>refused);
@@ -108,18 +130,29 @@ impl Translator<'_> {
                 let before_last = counter_change((found.counts.0 * (found.iterations - 1), 0));
                 asm!(self.out; cmp counter, -before_last; jge =>once);
             }
-            self.path(unit.at, planner.unrolled(found), rest);
+            let mut path = planner.unrolled(found);
+            if !self.target.is_checked {
+                share_checks(&mut path, self.target);
+            }
+            // A wild run can spend all of its time loading noise, for which no window opens.
+            if self.target.unmapped.is_some() && !path.windows.is_empty() {
+                let windowless = self.out.new_dynamic_label();
+                self.path(unit.at, path, Labels { windowless, rest });
+                asm!(self.out; =>windowless);
+                path = planner.unrolled(Loop { iterations: found.iterations.div_ceil(2), ..found });
+            }
+            self.path(unit.at, path, labels);
             asm!(self.out; =>rest);
-            self.path(unit.at, planner.straight(found.branch), rest);
+            self.path(unit.at, planner.straight(found.branch), labels);
         }
         asm!(self.out; =>once);
         let unchecked = self.out.offset();
-        self.path(unit.at, planner.straight(0), rest);
+        self.path(unit.at, planner.straight(0), labels);
         Entries { checked, unchecked }
     }
 
-    fn path(&mut self, at: Position, path: Path, rest: DynamicLabel) {
-        let plan = Plan { at, schedule: Schedule::of(&path), path, rest };
+    fn path(&mut self, at: Position, path: Path, labels: Labels) {
+        let plan = Plan { at, schedule: Schedule::of(&path), path, labels };
         let (graph, Schedule { steps, exits }) = (&plan.path.graph, &plan.schedule);
         let end = exits.len() - 1;
         let taken = steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.exit()?)));
@@ -131,7 +164,7 @@ impl Translator<'_> {
         let mut asides = Vec::new();
         for (index, &step) in steps.iter().enumerate() {
             registers.begin(index);
-            asides.extend(self.step(&plan.path, &mut registers, step));
+            asides.extend(self.step(&plan, &mut registers, step));
         }
         self.exit(&plan, end, registers.places);
         self.asides.push((plan, asides));
@@ -146,8 +179,8 @@ impl Translator<'_> {
         self.exit(plan, exit, places);
     }
 
-    fn step(&mut self, path: &Path, registers: &mut Allocator, step: Step) -> Option<Aside> {
-        let out = &mut self.out;
+    fn step(&mut self, plan: &Plan, registers: &mut Allocator, step: Step) -> Option<Aside> {
+        let (out, path) = (&mut self.out, &plan.path);
         match step {
             Step::Compute(value) => self.compute(path, registers, value),
             Step::Write(slot, value) => {
@@ -168,6 +201,22 @@ impl Translator<'_> {
             Step::Store(access, value) => {
                 let [base, source] = [access.base, value].map(|each| registers.operand(out, each));
                 return self.access(registers, access, base, Transfer::Store(source));
+            }
+            Step::Open(window) => {
+                let base = registers.operand(out, window.base);
+                let [elsewhere, found] = [(); 2].map(|()| out.new_dynamic_label());
+                let window = HostWindow { window, base, elsewhere, found };
+                window.emit_inline(out, self.target, plan.labels.windowless);
+                self.windows.push((window, plan.labels.windowless));
+            }
+            Step::LoadFromWindow(pane, value) => {
+                let dst = registers.free_register(out);
+                pane.emit(out, Transfer::Load(dst));
+                registers.bind(dst, value);
+            }
+            Step::StoreToWindow(pane, value) => {
+                let source = registers.operand(out, value);
+                pane.emit(out, Transfer::Store(source));
             }
             Step::ExitIf(condition, exit) => {
                 let [x, y] = [condition.x, condition.y].map(|each| registers.operand(out, each));
@@ -239,7 +288,7 @@ impl Translator<'_> {
         let mut registers = Allocator::new(&plan.path.graph, steps, target.into_iter(), places);
         for (index, &step) in steps.iter().enumerate() {
             registers.begin(index);
-            self.step(&plan.path, &mut registers, step);
+            self.step(plan, &mut registers, step);
         }
         registers.begin(steps.len());
         let (out, change) = (&mut self.out, counter_change(exit.counts));
@@ -261,7 +310,7 @@ impl Translator<'_> {
                 asm!(out; mov rax, QWORD pack_exit(plan.at, Some(index)) as i64
                     ; add counter, change; jmp =>self.leave);
             }
-            Next::RestOfBlock => asm!(out; add counter, change; jmp =>plan.rest),
+            Next::RestOfBlock => asm!(out; add counter, change; jmp =>plan.labels.rest),
         }
         self.fits_frame &= registers.fits_frame();
     }
