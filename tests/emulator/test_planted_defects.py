@@ -11,21 +11,25 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from faultlab.contracts.faults import Space
+from faultlab.contracts.faults import Effect, Space
+from faultlab.contracts.job import Job, Stimulus
+from faultlab.contracts.observations import Observations
 from faultlab.emulator.fast import engine
 from tests.support import (
     accelerator,
     checked_programs,
     handler_programs,
     lane_programs,
+    masked_programs,
     stray_pointers,
 )
 from tests.support.build import assemble, job_of, stimulus_of
-from tests.support.engines import FAST_TARGETS, differing, emulators, wild_faults
+from tests.support.engines import FAST_TARGETS, differing, emulators, skips, wild_faults
 from tests.support.programs import random_program
 from tests.support.riscv_programs import CLOCK_PROGRAMS, NEORV32
 
@@ -75,12 +79,12 @@ def workloads():
 
 
 def defects():
-    """Return the description of each hook in the code that is compiled on this host."""
+    """Return the file of each hook in the code that is compiled on this host, by description."""
     sources = sorted(CRATES.glob("*/src/**/*.rs"))
     if platform.machine() != "x86_64":
         sources = [path for path in sources if "x86_64" not in path.relative_to(CRATES).parts]
     hook = re.compile(r'defect!\(\s*"([^"]+)"')
-    return sorted({found for path in sources for found in hook.findall(path.read_text())})
+    return {found: path for path in sources for found in hook.findall(path.read_text())}
 
 
 @pytest.fixture
@@ -102,8 +106,22 @@ def test_installed_engine_has_no_hooks():
     assert not hasattr(engine._core, "plant_defect")
 
 
-def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
-    trials = []
+class Trial(NamedTuple):
+    """Faults with the reference engine's observations. `lanes` is the fast engine's mode."""
+
+    job: Job
+    lanes: str
+    stimuli: list[Stimulus]
+    faults: np.ndarray
+    expected: Observations
+
+    def fails(self):
+        found = emulators(self.job, self.lanes)[0].run(self.faults, self.stimuli)
+        return differing(found, self.expected).any()
+
+
+def trials():
+    """Yield the faults that meet the engine as users run it."""
     for job, stimuli in workloads():
         reference = emulators(job)[-1]
         faults = wild_faults(job, reference.trace(stimuli[0]), 1000, np.random.default_rng(0))
@@ -111,25 +129,42 @@ def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
         # which can hide a defect.
         in_memory = np.any(faults["space"] == Space.MEMORY, axis=1)
         for part in (faults[in_memory], faults[~in_memory]):
-            trials.append((job, stimuli, part, reference.run(part, stimuli)))
+            yield Trial(job, "automatic", stimuli, part, reference.run(part, stimuli))
 
-    def engines_disagree():
-        return any(
-            differing(emulators(job)[0].run(faults, stimuli), expected).any()
-            for job, stimuli, faults, expected in trials
-        )
 
-    def is_caught(defect):
+def trials_with_stuck_values():
+    job, stimuli = checked_programs.churn("stm32f071")
+    reference = emulators(job)[-1]
+    places = [(Space.REGISTER, number) for number in range(6)]
+    places += [(Space.MEMORY, span.address + 9) for span in job.variables]
+    faults = np.repeat(skips(reference.trace(stimuli[0])[:21])[-1:], len(places), axis=0)
+    faults["space"][:, 0], faults["location"][:, 0] = np.transpose(places)
+    faults["effect"], faults["permanent"], faults["length"], faults["mask"] = Effect.ONES, 1, 1, 18
+    yield Trial(job, "automatic", stimuli, faults, reference.run(faults, stimuli))
+
+
+def trials_in_masked_lanes():
+    for job, stimuli in masked_programs.workloads():
+        reference = emulators(job)[-1]
+        faults = skips(reference.trace(stimuli[0])[:300])
+        yield Trial(job, "compiled", stimuli, faults, reference.run(faults, stimuli))
+
+
+def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
+    ordinary, masked = [*trials_with_stuck_values(), *trials()], list(trials_in_masked_lanes())
+
+    def is_caught(defect, source):
         core_with_hooks.plant_defect(defect)
+        is_masked = not {"masked", "diverged"}.isdisjoint(source.relative_to(CRATES).parts)
         try:
-            return engines_disagree()
+            return any(map(Trial.fails, masked + ordinary if is_masked else ordinary + masked))
         except BaseException as error:
             # A defect may fail one of the engine's own assertions. PyO3 does not export the class.
             if type(error).__name__ != "PanicException":
                 raise
             return True
 
-    assert not engines_disagree()
+    assert not any(map(Trial.fails, ordinary + masked))
     planted = defects()
-    assert len(planted) >= 26, "a hook has been removed"
-    assert [defect for defect in planted if not is_caught(defect)] == []
+    assert len(planted) >= 60, "a hook has been removed"
+    assert [defect for defect, source in planted.items() if not is_caught(defect, source)] == []
