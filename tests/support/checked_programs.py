@@ -98,13 +98,24 @@ def churn(target):
 
 
 def stray_reads():
-    """Return a program in which a skip makes a hot loop read ten undescribed registers."""
-    body = """ldr r6, =0x40000000; ldr r7, =in; movs r5, #20
-        2: mov r1, r6; mov r1, r7; movs r0, #20
-        1: ldrb r3, [r1]; adds r1, #2; subs r0, #1; bne 1b
-        subs r5, #1; bne 2b; bx lr"""
+    """Return a program in which many skips make a later loop read eight undescribed registers."""
+    body = """ldr r6, =0x40000000; ldr r7, =in; movs r5, #200
+        1: mov r1, r6; mov r1, r7; mov r7, r1; subs r5, #1; bne 1b
+        1: lsrs r0, r5, #3; ldrb r3, [r7, r0]; adds r5, #1; cmp r5, #255; bne 1b
+        bx lr"""
     return _workload(assemble("stm32f071", body))
 
 
+def everything_in_use():
+    """Return a program whose result depends on each write to each low register and variable."""
+    in_turn = "".join(f"adds r{n}, #37; b 1f; 1: add r8, r{n}; b 1f; 1: " for n in range(8))
+    both = f"""mov r9, #20; 2: {in_turn} subs r9, #1; bne 2b
+        ldr r11, =in; mov r9, #191
+        2: ldrb r10, [r11, r9]; eor r10, #0xff; strb r10, [r11, r9]; ldrb r10, [r11, r9]
+        add r8, r10; subs r9, #1; bpl 2b"""
+    body = f"{both}; {both}; ldr r10, =out; str r8, [r10]; bx lr"
+    return _workload(assemble("stm32f303", body))
+
+
 def workloads():
-    return [protected("armv7-m"), churn("stm32f071"), stray_reads()]
+    return [everything_in_use(), protected("armv7-m"), churn("stm32f071"), stray_reads()]

@@ -157,12 +157,9 @@ impl HostWindow {
     /// Marks the lines of a window that is stored to, and turns its offset into an address.
     fn use_ram(self, out: &mut Assembler) {
         let last = self.window.size as i32 - 1;
-        let last = if defect!("an unrolled loop marks only the first line that it writes") {
-            0
-        } else {
-            last
-        };
-        for byte in (0..last).step_by(LINE).chain([last]).filter(|_| self.window.stores) {
+        let marks = self.window.stores
+            && !defect!("an unrolled loop does not mark the lines that it writes");
+        for byte in (0..last).step_by(LINE).chain([last]).filter(|_| marks) {
             asm!(out; lea ecx, [rax + byte]; shr ecx, LINE_BITS
                 ; add rcx, [BYTE rsp + frame::WRITTEN as i8]; mov BYTE [rcx], written_mark());
         }
