@@ -3,7 +3,9 @@
 # matplotlib leaves its keyword arguments untyped.
 # pyright: reportUnknownMemberType=false
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 
 import numpy as np
@@ -18,6 +20,14 @@ _COLUMNS = 1200
 """The most columns in a plot. Each column of a longer trace shows the range of its samples."""
 _MOST_FUNCTIONS = 12
 _COLOURS = "#1f5fa8", "#d97a00"
+_DRAWING = threading.Lock()
+
+
+@contextmanager
+def _alone() -> Generator[None]:
+    """Keep out the threads of other campaigns, as matplotlib is not thread-safe."""
+    with _DRAWING:
+        yield
 
 
 def _figure(title: str, height: float = 3.5) -> Figure:
@@ -32,6 +42,7 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
+@_alone()
 def timing_plot(title: str, tvla: TvlaResult, unit: str) -> bytes:
     figure = _figure(title)
     axes, classes = figure.subplots(), tvla.cycles or tvla.instructions or []
@@ -50,6 +61,7 @@ def timing_plot(title: str, tvla: TvlaResult, unit: str) -> bytes:
     return png(figure)
 
 
+@_alone()
 def t_plot(
     title: str, tvla: TvlaResult, t: NDArray[np.float32], functions: Mapping[str, NDArray[np.intp]]
 ) -> bytes:
@@ -104,6 +116,7 @@ def _draw_functions(
     axes.invert_yaxis()
 
 
+@_alone()
 def rank_plot(title: str, cpa: CpaResult) -> bytes:
     figure = _figure(title)
     axes = figure.subplots()

@@ -171,6 +171,10 @@ class Campaign(Table):
     expect: Expect = Expect()
 
     @property
+    def takes_power_traces(self) -> bool:
+        return bool(self.cpa or (self.tvla and self.tvla.kind == "power"))
+
+    @property
     def decides_exploitable(self) -> bool:
         judged = self.oracle.exploitable or self.oracle.python or self.oracle.name
         return bool(judged) or "exploitable" in self.call.ends.values()

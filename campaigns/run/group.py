@@ -106,6 +106,11 @@ def _start_more(tasks: Iterable[_Task], pool: ThreadPoolExecutor) -> list[Future
 
 
 def _most_at_once(run: Run) -> int:
-    """Return 1 for a campaign with the user's Python, which may print or keep global state."""
+    """Return 1 for a campaign that must run alone.
+
+    The user's Python may print or keep global state. The memory for power traces does not follow
+    from the golden run's steps.
+    """
     has_python = run.backend.ready.plan.inputs.plugins.digests
-    return 1 if has_python else min(run.backend.cores, _MOST_AT_ONCE)
+    alone = has_python or run.file.campaign.takes_power_traces
+    return 1 if alone else min(run.backend.cores, _MOST_AT_ONCE)

@@ -92,6 +92,6 @@ class Run:
 def _require_traces(file: CampaignFile, path: Path) -> None:
     from ...results.traces import require_new  # The trace formats are slow to import.
 
-    if not (file.campaign.cpa or (file.campaign.tvla and file.campaign.tvla.kind == "power")):
+    if not file.campaign.takes_power_traces:
         raise InputError(f"--traces needs a power test or a [cpa], and {file.path.name} has none.")
     require_new(path)
