@@ -45,7 +45,7 @@ impl Cache {
             let slot = |slot| if slot < STATE_SLOTS { storage.get(slot as Row, lane) } else { 0 };
             let flow = &mut self.knowledge.flow;
             let frame_size = flow.frame_size(program, at, from_fn(slot));
-            self.heads.push(Head::new(at, frame_size, flow.place(program, at).depth));
+            self.heads.push(Head::new(at, frame_size, flow.place(program, at).rank));
             self.heads.len() - 1
         })
     }

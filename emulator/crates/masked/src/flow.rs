@@ -2,30 +2,35 @@
 //!
 //! Everything here is a heuristic. It decides how quickly lanes run, but never what they compute.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 
 use faultlab_machine::program::Program;
 use faultlab_uop::{Block, Kind, Op, Position, SLOTS, SlotSet, Uop, ZERO};
-use petgraph::algo::dominators::simple_fast;
-use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
+
+use crate::loops::{END, Edges, Structure, Vertex};
 
 /// The most instructions that are taken to belong to one function.
 const LARGEST_FUNCTION: usize = 16_384;
+/// The most instructions that are analysed in search of the function that holds a position.
+const LONGEST_SEARCH: usize = 40_000;
 
-/// The place of an instruction in its function's post-dominator tree.
-#[derive(Clone, Copy, Default)]
+/// The place of an instruction in its function.
+#[derive(Clone, Copy)]
 pub struct Place {
-    /// The number of instructions through which every path to the function's end must go.
-    pub depth: u32,
-    /// The first of those instructions after this one.
+    /// The number of instructions that come later in [`Structure::order`].
+    pub rank: u32,
+    /// Where the paths from this instruction come together.
     pub join: Option<Position>,
-    /// The next instruction on a shortest path to the function's end.
     towards_end: Option<Position>,
 }
 
 #[derive(Default)]
-pub struct Flow(FxHashMap<Position, Place>);
+pub struct Flow {
+    places: FxHashMap<Position, Place>,
+    /// The entries of the functions that are known but not analysed.
+    entries: BTreeSet<u32>,
+}
 
 /// Returns the block of the instruction at a position, if a trace may contain it.
 pub fn instruction_at(program: &Program, at: Position) -> Option<&Block> {
@@ -45,69 +50,66 @@ pub fn is_call(block: &Block) -> bool {
     jump.op == Op::Jump && jump.target() != Some(block.next.pc) && others.iter().any(links)
 }
 
-/// Returns where an instruction can lead within its function. A computed jump leads nowhere.
-fn successors(program: &Program, at: Position) -> (Vec<Position>, bool) {
-    let Some(block) = instruction_at(program, at) else {
-        return (Vec::new(), program.single(at).is_none());
-    };
-    if is_call(block) {
-        return (vec![block.next], false);
-    }
-    let leaves = block.uops.last().is_some_and(|uop| uop.op == Op::Jump && uop.target().is_none());
-    (block.successors().collect(), leaves)
-}
-
 impl Flow {
-    pub fn place(&mut self, program: &Program, at: Position) -> Place {
-        if !self.0.contains_key(&at) {
-            self.analyse(program, at);
+    /// Records the entry of a function. The loops of a function are known best from there.
+    pub fn add_entry(&mut self, pc: u32) {
+        if !self.places.contains_key(&Position { pc, mode: 0 }) {
+            self.entries.insert(pc);
         }
-        self.0[&at]
     }
 
-    /// Finds the places of all instructions that can be reached from `start`.
-    fn analyse(&mut self, program: &Program, start: Position) {
-        // The edges point backwards, so that dominators are post-dominators.
-        let mut graph = DiGraph::<Option<Position>, ()>::new();
-        let end = graph.add_node(None);
-        let mut nodes = FxHashMap::from_iter([(start, graph.add_node(Some(start)))]);
-        let mut waiting = VecDeque::from([start]);
-        while let Some(at) = waiting.pop_front() {
-            let (following, leaves) = if nodes.len() < LARGEST_FUNCTION {
-                successors(program, at)
-            } else {
-                (Vec::new(), true)
+    pub fn place(&mut self, program: &Program, at: Position) -> Place {
+        let limit = self.places.len() + LONGEST_SEARCH;
+        while !self.places.contains_key(&at) {
+            let nearest = self.entries.range(..=at.pc).next_back().or(self.entries.first());
+            let entry = nearest.copied().filter(|_| self.places.len() < limit);
+            entry.inspect(|pc| _ = self.entries.remove(pc));
+            self.analyse(program, entry.map_or(at, |pc| Position { pc, mode: 0 }));
+        }
+        self.places[&at]
+    }
+
+    /// Finds the places of all instructions that can be reached from `entry` without a call.
+    fn analyse(&mut self, program: &Program, entry: Position) {
+        let (mut positions, mut vertices) = (vec![entry], FxHashMap::from_iter([(entry, 0)]));
+        let mut edges = Edges::default();
+        edges.add_node(END);
+        for vertex in 0.. {
+            let Some(&at) = positions.get(vertex as usize) else { break };
+            edges.add_node(vertex);
+            let block = instruction_at(program, at).filter(|_| positions.len() < LARGEST_FUNCTION);
+            let jump = block.and_then(|block| block.uops.last()).filter(|uop| uop.op == Op::Jump);
+            let (following, leaves) = match block {
+                Some(block) if is_call(block) => {
+                    jump.and_then(|uop| uop.target()).inspect(|&pc| self.add_entry(pc));
+                    (vec![block.next], false)
+                }
+                Some(block) => {
+                    (block.successors().collect(), jump.is_some_and(|uop| uop.target().is_none()))
+                }
+                None => (Vec::new(), program.single(at).is_none_or(|block| !block.spins)),
             };
-            let node = nodes[&at];
             if leaves {
-                graph.add_edge(end, node, ());
+                edges.add_edge(vertex, END, ());
             }
             for next in following {
-                let next = *nodes.entry(next).or_insert_with(|| {
-                    waiting.push_back(next);
-                    graph.add_node(Some(next))
+                let next = *vertices.entry(next).or_insert_with(|| {
+                    positions.push(next);
+                    positions.len() as Vertex - 1
                 });
-                graph.add_edge(next, node, ());
+                edges.add_edge(vertex, next, ());
             }
         }
-        let dominators = simple_fast(&graph, end);
-        let mut places: Vec<Option<Place>> = vec![None; graph.node_count()];
-        places[end.index()] = Some(Place::default());
-        // A search from the end meets each instruction after all of its post-dominators.
-        let mut reached = VecDeque::<NodeIndex>::from([end]);
-        while let Some(later) = reached.pop_front() {
-            for node in graph.neighbors(later) {
-                if places[node.index()].is_none() {
-                    let join = dominators.immediate_dominator(node).expect("it reaches the end");
-                    let depth = places[join.index()].expect("it came earlier").depth + 1;
-                    places[node.index()] =
-                        Some(Place { depth, join: graph[join], towards_end: graph[later] });
-                    reached.push_back(node);
-                }
-            }
-        }
-        for (at, node) in nodes {
-            self.0.insert(at, places[node.index()].unwrap_or_default());
+        let Structure { order, joins, towards_end } = Structure::of(&edges, positions.len());
+        let position = |vertex: Option<Vertex>| positions.get(vertex? as usize).copied();
+        for (rank, &vertex) in (0..).zip(order.iter().rev()) {
+            let [join, towards_end] =
+                [&joins, &towards_end].map(|all| position(all[vertex as usize]));
+            self.places.entry(positions[vertex as usize]).or_insert(Place {
+                rank,
+                join,
+                towards_end,
+            });
         }
     }
 

@@ -48,6 +48,11 @@ impl LaneSet {
         Some(64 * word + self.0[word].trailing_zeros() as usize)
     }
 
+    pub fn last(self) -> Option<usize> {
+        let word = self.0.iter().rposition(|&word| word != 0)?;
+        Some(64 * word + self.0[word].ilog2() as usize)
+    }
+
     pub fn iter(self) -> impl Iterator<Item = usize> {
         (0..self.0.len()).flat_map(move |word| ones(self.0[word]).map(move |bit| 64 * word + bit))
     }

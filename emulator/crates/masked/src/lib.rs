@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `tracing` | Turns a stretch of the program into a trace, with `graph`, `simplify` and `bounds` |
 //! | `interpreter`, `x86_64` | Run a trace on the lanes of a mask |
-//! | `head`, `cache`, `knowledge`, `flow` | Keep the traces, and learn how to build better ones |
+//! | `head`, `cache`, `knowledge`, `flow`, `loops` | Keep the traces, and learn how to build better ones |
 //! | `batch` | Schedules the lanes, and passes them to the scalar engine where needed |
 
 mod batch;
@@ -22,6 +22,7 @@ mod host;
 mod interpreter;
 mod knowledge;
 mod lane_set;
+mod loops;
 mod node;
 mod pool;
 mod rows;
@@ -74,6 +75,8 @@ pub struct Stage<'a> {
     pub budget: u64,
     /// Lanes are parked at the goal, or wherever they are soon after `last_step`.
     pub goal: Option<Goal>,
+    /// The address of the function that the runs began in. It only helps to find the loops.
+    pub entry: u32,
     pub last_step: u64,
     /// By how many scalar steps a lane may be slower than the scalar engine before it is ejected.
     pub patience: u64,
@@ -123,6 +126,7 @@ impl Engine {
         snapshots: Vec<Snapshot>,
         receiver: &mut Receiver<'_, 'm>,
     ) {
+        self.cache.knowledge.flow.add_entry(stage.entry);
         if let Some(goal) = stage.goal {
             self.cache.knowledge.cut(goal.at.pc, Cut::All);
             self.cache.tidy();

@@ -10,6 +10,7 @@ use faultlab_uop::float::{self, OPERANDS, RESULTS};
 use faultlab_uop::{LINE, Line, SLOTS, ones};
 use faultlab_vector::CHUNK;
 use memmap2::MmapMut;
+use wide::{CmpEq, i32x8};
 
 use crate::lane_set::{CHUNKS, LaneSet};
 
@@ -31,6 +32,8 @@ pub const WORDS_PER_LINE: u32 = LINE as u32 / 4;
 
 /// The most address space that a batch reserves. A chip with a very large RAM gets fewer chunks.
 const MOST_BYTES: usize = 1 << 30;
+#[cfg(target_os = "linux")]
+const MOST_IN_HUGE_PAGES: usize = 72 << 20;
 /// The distance between chunks is this many vectors more than a whole number of pages, so that the
 /// same row of different chunks falls into different sets of the host's caches.
 const SKEW: usize = 34;
@@ -60,6 +63,11 @@ impl Rows {
         let bytes = stride * size_of::<Vector>();
         let chunks = (MOST_BYTES / bytes).clamp(1, CHUNKS);
         let memory = MmapMut::map_anon(chunks * bytes).expect("the host has no memory for lanes");
+        #[cfg(target_os = "linux")]
+        if memory.len() <= MOST_IN_HUGE_PAGES {
+            // Each trace touches every chunk, which small pages make slow. This is only advice.
+            _ = memory.advise(memmap2::Advice::HugePage);
+        }
         Self { memory, stride, chunks }
     }
 
@@ -101,11 +109,11 @@ impl Rows {
 
     /// Returns those of `lanes` in which the bits `mask` of a row are `value`.
     pub fn matching(&self, lanes: LaneSet, row: Row, mask: u32, value: u32) -> LaneSet {
-        let mut equal = [0; CHUNKS];
+        let (mut equal, [mask, value]) =
+            ([0; CHUNKS], [mask, value].map(|each| i32x8::splat(each as i32)));
         for chunk in ones(lanes.chunks().into()) {
-            let vector = &self.chunk(chunk)[row as usize];
-            let bit = |lane: usize| u32::from(vector[lane] & mask == value) << lane;
-            equal[chunk] = (0..CHUNK).fold(0, |bits, lane| bits | bit(lane)) as u8;
+            let vector = i32x8::from(self.chunk(chunk)[row as usize].map(|word| word as i32));
+            equal[chunk] = (vector & mask).cmp_eq(value).move_mask() as u8;
         }
         lanes & LaneSet::from_bytes(equal)
     }

@@ -6,9 +6,10 @@ use faultlab_vector::CHUNK;
 
 use crate::lane_set::LaneSet;
 use crate::rows::{FIRST_RAM_ROW, Row, Rows, line_of};
+use crate::trace::Guard;
 
 /// The number of distinct values among which the most common one is sought.
-const VALUES_TRIED: usize = 8;
+const VALUES_TRIED: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Presence {
@@ -70,13 +71,25 @@ impl<'a> Storage<'a> {
         }
     }
 
-    /// Returns whether `enough` of `lanes` are found to agree in the bits `mask` of a row.
-    pub fn agree(&self, mut lanes: LaneSet, row: Row, mask: u32, enough: usize) -> bool {
-        (0..VALUES_TRIED).any(|_| {
-            let Some(lane) = lanes.first() else { return false };
+    /// Returns whether enough lanes share one value for a guard, which need not be the guard's own.
+    pub fn agree(&self, lanes: LaneSet, guard: &Guard) -> bool {
+        self.has_quorum(lanes, guard, guard.quorum(lanes.len()))
+    }
+
+    /// Returns whether `quorum` of the lanes are found to share a value in the bits of a guard.
+    pub fn has_quorum(
+        &self,
+        mut lanes: LaneSet,
+        &Guard { row, mask, .. }: &Guard,
+        quorum: usize,
+    ) -> bool {
+        (0..VALUES_TRIED).any(|attempt| {
+            // Outliers are often neighbours, so the values come from both ends in turn.
+            let lane = if attempt % 2 == 0 { lanes.first() } else { lanes.last() };
+            let Some(lane) = lane.filter(|_| lanes.len() >= quorum) else { return false };
             let equal = self.matching(lanes, row, mask, self.get(row, lane) & mask);
             lanes = lanes - equal;
-            equal.len() >= enough
+            equal.len() >= quorum
         })
     }
 }

@@ -7,7 +7,7 @@ use super::{Batch, Group, Running};
 use crate::cache::STEPS_PER_TRACE;
 use crate::flow::instruction_at;
 use crate::lane_set::LaneSet;
-use crate::rows::{CYCLES_LEFT, NEXT_PC, STEPS_LEFT, line_of};
+use crate::rows::{CYCLES_LEFT, NEXT_PC, STEPS_LEFT};
 use crate::trace::{Exit, Guard};
 use crate::tracing::{self, Request, Traced, WIDE};
 use crate::{Departure, Mode};
@@ -20,9 +20,7 @@ const HOT: u32 = 2;
 
 impl Running<'_, '_> {
     pub(super) fn dispatch(&mut self, group: Group) {
-        let (size, mut rest) = (group.lanes.len(), group.lanes);
-        let head = &mut self.batch.cache.heads[group.head];
-        head.visits += u32::from(size >= WIDE);
+        let mut rest = group.lanes;
         while let Some(leader) = rest.first() {
             rest = rest - self.serve(group, leader, rest);
         }
@@ -37,10 +35,11 @@ impl Running<'_, '_> {
     fn serve(&mut self, group: Group, leader: usize, lanes: LaneSet) -> LaneSet {
         // A small remainder of a large group consists of wild runs.
         let (is_wide, mut cursor) = (lanes.len() >= WIDE.max(group.lanes.len() / 4), (0, 0));
-        let at = self.batch.cache.heads[group.head].at;
+        let head = &self.batch.cache.heads[group.head];
+        let (at, situation) = (head.at, head.situation(&self.batch.storage, lanes, is_wide));
         loop {
             let head = &self.batch.cache.heads[group.head];
-            let found = head.next_candidate(&self.batch.storage, leader, is_wide, &mut cursor);
+            let found = head.next_candidate(&self.batch.storage, leader, situation, &mut cursor);
             let index = match found.map_or_else(|| self.build(group, leader, lanes, is_wide), Ok) {
                 Ok(index) => index,
                 Err(removed) => return removed,
@@ -77,13 +76,13 @@ impl Running<'_, '_> {
         let Batch { program, cache, storage, .. } = &mut self.batch;
         let head = &cache.heads[group.head];
         let (at, varying, is_crowded) = (head.at, head.varying(for_wide_group), head.is_crowded());
-        let Traced { trace, matching, passed } = if instruction_at(program, at).is_some() {
+        let Traced { trace, matching, passed, mixed } = if instruction_at(program, at).is_some() {
             let (group, is_wide) = (lanes, for_wide_group);
             let request =
                 Request { program, storage, at, leader, group, is_wide, varying, is_crowded };
             tracing::trace(&request, &mut cache.knowledge)
         } else {
-            Traced { trace: None, matching: lanes, passed: Vec::new() }
+            Traced { matching: lanes, ..Traced::default() }
         };
         self.has_traced = true;
         let Some(trace) = trace else {
@@ -94,7 +93,8 @@ impl Running<'_, '_> {
         cache.steps += size;
         let head = &mut cache.heads[group.head];
         head.passed.extend(passed);
-        let index = head.add(trace, for_wide_group, is_wide);
+        mixed.into_iter().for_each(|guard| _ = head.watch(guard));
+        let index = head.add(trace, head.situation(storage, lanes, for_wide_group), is_wide);
         match self.charge(
             at,
             if is_wide { LaneSet::default() } else { matching },
@@ -164,11 +164,11 @@ impl Running<'_, '_> {
         let splits = |guard: &&Guard| {
             let Guard { row, mask, value, .. } = **guard;
             served.len() + storage.matching(rest, row, mask, value).len() < guard.quorum(size)
-                && !storage.agree(rest, row, mask, guard.quorum(size))
+                && !storage.has_quorum(rest, guard, guard.quorum(size))
                 && row != self.stack_pointer
         };
         if let Some(&guard) = head.traces[trace].guards.iter().find(splits) {
-            head.note_split(guard, line_of(guard.row).is_some());
+            head.note_split(guard);
         }
     }
 }

@@ -130,7 +130,7 @@ impl Running<'_, '_> {
             Some(group) => group.lanes = group.lanes | lanes,
             None => {
                 let place = &cache.heads[head];
-                let priority = (sp.wrapping_add(place.frame_size), Reverse(place.depth));
+                let priority = (sp.wrapping_add(place.frame_size), Reverse(place.rank));
                 self.groups.push(Group { head, sp, lanes, priority });
             }
         }

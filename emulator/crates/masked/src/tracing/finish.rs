@@ -17,7 +17,7 @@ use crate::trace::{Body, Exit, Trace};
 impl Tracer<'_> {
     pub(super) fn finish(mut self, exit: Exit) -> Traced {
         if self.is_at_start() {
-            return Traced { trace: None, matching: self.matching, passed: Vec::new() };
+            return Traced { matching: self.matching, ..Traced::default() };
         }
         let steps = self.most(self.progress.steps);
         let cycles = self.most(self.progress.cycles).max(1);
@@ -34,6 +34,7 @@ impl Tracer<'_> {
         Traced {
             trace: Some(trace),
             matching: self.matching,
+            mixed: self.mixed,
             passed: passed.map(|(pc, _)| pc).collect(),
         }
     }

@@ -126,22 +126,23 @@ impl Tracer<'_> {
         let is_worthwhile = purpose != Purpose::None
             && (!is_data || purpose == Purpose::Base)
             && guards.len() <= MOST_INPUTS
-            && guards.iter().all(|guard| is_plausible(guard) && !varying.rows.contains(&guard.row))
-            && guards.iter().all(|guard| self.is_mostly_uniform(guard));
-        if is_worthwhile && !are_pointers && purpose != Purpose::Base {
+            && guards.iter().all(|guard| is_plausible(guard) && !varying.rows.contains(&guard.row));
+        if !is_worthwhile {
+            return false;
+        }
+        let Request { storage, group, .. } = *self.request;
+        if let Some(&mixed) = guards.iter().find(|guard| !storage.agree(group, guard)) {
+            self.mixed.extend(self.mixed.iter().all(|other| other.site != site).then_some(mixed));
+            return false;
+        }
+        if !are_pointers && purpose != Purpose::Base {
             let repeats = self.guarded_sites.entry(site).or_default();
             *repeats += 1;
             if *repeats > MOST_REPEATS {
                 self.knowledge.data_sites.insert(site);
             }
         }
-        is_worthwhile
-    }
-
-    /// Returns whether most lanes of the group share one value, which need not be the leader's.
-    fn is_mostly_uniform(&self, guard: &Guard) -> bool {
-        let Request { storage, group, is_wide, .. } = *self.request;
-        !is_wide || storage.agree(group, guard.row, guard.mask, guard.quorum(group.len()))
+        true
     }
 
     fn add_guard(&mut self, guard: Guard) {

@@ -118,6 +118,9 @@ impl Tracer<'_> {
             self.require(target, Bounds::new(0, last, u32::MAX))?;
         }
         let to = Position { pc: self.graph.sample(target), mode: block.next.mode };
+        if calls && uop.target().is_none() && self.is_wide() {
+            self.knowledge.flow.add_entry(to.pc);
+        }
         self.retire(to, block.cycles.into());
         if known.is_none() {
             if self.graph.bounds(target).high < last && depth == 0 {

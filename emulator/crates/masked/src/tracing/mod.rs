@@ -42,13 +42,14 @@ pub struct Request<'a> {
     pub leader: usize,
     /// The lanes that need a trace.
     pub group: LaneSet,
-    /// Whether they are enough to show which values are the same in most lanes.
+    /// Whether they are enough to learn from.
     pub is_wide: bool,
     pub varying: &'a Varying,
     /// Whether so many traces begin here that they should not each have a copy of a callee.
     pub is_crowded: bool,
 }
 
+#[derive(Default)]
 pub struct Traced {
     /// This is `None` if the scalar engine must run the first instruction.
     pub trace: Option<Trace>,
@@ -56,6 +57,8 @@ pub struct Traced {
     pub matching: LaneSet,
     /// The addresses that the trace passes after its first step.
     pub passed: Vec<u32>,
+    /// Guards that would have been worthwhile if the lanes had agreed on them.
+    pub mixed: Vec<Guard>,
 }
 
 /// The reason why tracing cannot go on: the instruction may fail, needs a peripheral or the
@@ -126,6 +129,7 @@ struct Tracer<'a> {
     /// A value of `output` that is 0 in the lanes that meet all guards.
     violation: Value,
     guards: Vec<Guard>,
+    mixed: Vec<Guard>,
     matching: LaneSet,
     /// How often each instruction has needed new guards on what may be data.
     guarded_sites: FxHashMap<u32, u32>,
@@ -174,6 +178,7 @@ impl<'a> Tracer<'a> {
             output: Graph::default(),
             violation: Constant(0),
             guards: Vec::new(),
+            mixed: Vec::new(),
             matching: request.group,
             guarded_sites: FxHashMap::default(),
             insists: false,

@@ -188,6 +188,7 @@ impl<'a> Cohort<'a> {
         let stage = Stage {
             budget,
             goal,
+            entry: start.registers.at.pc,
             last_step,
             patience: expected_end.saturating_sub(now) / 8,
             result_lines: &result_lines,
