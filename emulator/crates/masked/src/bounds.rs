@@ -94,6 +94,8 @@ impl Bounds {
                 Self::new(x.low.max(y.low), high, x.ones | y.ones)
             }
             (Op::Xor, _) => Self::with_bits(x.ones | y.ones),
+            (Op::GeAddS8 | Op::GeAddS16 | Op::GeAddU8 | Op::GeAddU16, _)
+            | (Op::GeSubS8 | Op::GeSubS16 | Op::GeSubU8 | Op::GeSubU16, _) => Self::with_bits(0xf),
             (Op::LeadingZeros, _) => Self::new(0, 32, u32::MAX),
             (Op::Equal, _) => decided(false, are_apart),
             (Op::Below, _) => decided(x.high < y.low, x.low >= y.high),

@@ -6,6 +6,7 @@ use faultlab_machine::program::Program;
 use faultlab_uop::{Position, STATE_SLOTS};
 use rustc_hash::FxHashMap;
 
+use crate::family::Family;
 use crate::head::Head;
 use crate::knowledge::Knowledge;
 use crate::rows::Row;
@@ -29,7 +30,9 @@ impl Cache {
     }
 
     pub fn has_traces_at(&self, at: Position) -> bool {
-        self.indices.get(&at).is_some_and(|&index| !self.heads[index].traces.is_empty())
+        self.indices.get(&at).is_some_and(|&index| {
+            self.heads[index].families.iter().any(|family| !family.traces.is_empty())
+        })
     }
 
     /// Returns the index of the head at a position, where `lane` has arrived.
@@ -52,16 +55,20 @@ impl Cache {
 
     /// Drops the traces that run past a new cut, or all traces if they take too much memory.
     pub fn tidy(&mut self) {
-        for pc in self.knowledge.new_cuts.drain(..) {
-            self.heads.iter_mut().filter(|head| head.passed.contains(&pc)).for_each(Head::clear);
+        for pc in std::mem::take(&mut self.knowledge.new_cuts) {
+            self.families().filter(|family| family.passed.contains(&pc)).for_each(Family::clear);
         }
         if self.steps > MOST_STEPS {
-            let traces = self.heads.iter().flat_map(|head| &head.traces);
+            let traces = self.families().flat_map(|family| &family.traces);
             self.steps = traces.map(|trace| u64::from(trace.steps + STEPS_PER_TRACE)).sum();
             if self.steps > MOST_STEPS * 3 / 4 {
-                self.heads.iter_mut().for_each(Head::clear);
+                self.families().for_each(Family::clear);
                 self.steps = 0;
             }
         }
+    }
+
+    fn families(&mut self) -> impl Iterator<Item = &mut Family> {
+        self.heads.iter_mut().flat_map(|head| &mut head.families)
     }
 }

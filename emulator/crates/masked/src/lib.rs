@@ -7,12 +7,13 @@
 //! |---|---|
 //! | `tracing` | Turns a stretch of the program into a trace, with `graph`, `simplify` and `bounds` |
 //! | `interpreter`, `x86_64` | Run a trace on the lanes of a mask |
-//! | `head`, `cache`, `knowledge`, `flow`, `loops` | Keep the traces, and learn how to build better ones |
+//! | `head`, `family`, `cache`, `knowledge`, `flow`, `loops` | Keep the traces, and learn how to build better ones |
 //! | `batch` | Schedules the lanes, and passes them to the scalar engine where needed |
 
 mod batch;
 mod bounds;
 mod cache;
+mod family;
 mod flow;
 mod graph;
 mod head;

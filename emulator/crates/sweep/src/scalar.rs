@@ -19,6 +19,8 @@ const SUSPECTED_HANG: u64 = 4;
 /// The least number of consecutive steps in which the run is checked. A hang is cut short only if
 /// its period fits such a window.
 const MIN_WINDOW: u64 = 256;
+/// The most checkpoints with which a run is compared in one window.
+const COMPARISONS: u32 = 24;
 /// About how many steps a run takes in the masked lanes in the time of one step that is searched.
 const LANE_ADVANTAGE: u64 = 24;
 
@@ -101,8 +103,9 @@ impl<'a> Scalar<'a> {
     /// Runs on past the next checkpoints, and returns the result if the run rejoins at one of them.
     pub fn rejoin_soon(&self, machine: &mut Machine, trim: bool) -> Option<ScalarEnd> {
         let until = machine.steps + 3 * self.sweep.recording.spacing;
-        while machine.steps < until && !(trim && machine.loaded_flags) {
-            if let Some(ending) = self.try_to_rejoin(machine) {
+        let mut comparisons = COMPARISONS;
+        while machine.steps < until && comparisons > 0 && !(trim && machine.loaded_flags) {
+            if let Some(ending) = self.try_to_rejoin(machine, &mut comparisons) {
                 return Some(ending);
             }
             machine.advance(self.sweep.budget, trim).ok()?;
@@ -144,8 +147,9 @@ impl<'a> Scalar<'a> {
             let window =
                 (2 * recording.spacing).max(MIN_WINDOW).max((machine.steps - injected_at) / 128);
             let until = machine.steps + window;
+            let mut comparisons = COMPARISONS;
             while machine.steps < until {
-                if let Some(ending) = self.try_to_rejoin(machine) {
+                if let Some(ending) = self.try_to_rejoin(machine, &mut comparisons) {
                     return Ok(ending);
                 }
                 machine.advance(budget, trim)?;
@@ -175,10 +179,12 @@ impl<'a> Scalar<'a> {
             && (now - injected_at) * LANE_ADVANTAGE >= remaining
     }
 
+    /// Compares the machine with at most `comparisons` checkpoints, and reduces that number.
     #[inline]
-    fn try_to_rejoin(&self, machine: &Machine) -> Option<ScalarEnd> {
+    fn try_to_rejoin(&self, machine: &Machine, comparisons: &mut u32) -> Option<ScalarEnd> {
         let Sweep { recording, analysis, golden, budget, .. } = self.sweep;
-        let (analysis, checkpoints) = ((*analysis)?, &recording.checkpoints);
+        let (analysis, checkpoints) =
+            (analysis.filter(|_| *comparisons > 0)?, &recording.checkpoints);
         analysis.heads.candidates(machine, checkpoints).iter().find_map(|&index| {
             let there = &checkpoints.list[index].registers;
             let steps = machine.steps + (golden.run.steps - there.steps);
@@ -195,6 +201,7 @@ impl<'a> Scalar<'a> {
             if !machine.bus.changed_code.is_empty() && !defect!("a run rejoins with changed code") {
                 return None;
             }
+            *comparisons = comparisons.checked_sub(1)?;
             let segment = &analysis.liveness.segments[index];
             let difference = Difference::of(machine, checkpoints, segment, index)?;
             let allowed = match self.rejoin {
@@ -202,11 +209,16 @@ impl<'a> Scalar<'a> {
                 Rejoin::Quiet => !difference.reaches_guess(&analysis.liveness),
                 Rejoin::Empty => difference.is_empty(),
             };
+            if !allowed {
+                // The next checkpoints would only show the same difference again.
+                *comparisons = 0;
+                return None;
+            }
             let BusState { undescribed, .. } = machine.bus;
             let mut run =
                 Run { steps, cycles, alarmed: machine.alarmed.into(), undescribed, ..golden.run };
             ((run.fault, run.fault_address), run.recovered) = (machine.reported_fault(), 0);
-            allowed.then_some(ScalarEnd::Rejoined(run, difference))
+            Some(ScalarEnd::Rejoined(run, difference))
         })
     }
 }

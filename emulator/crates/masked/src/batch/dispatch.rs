@@ -5,6 +5,7 @@ use faultlab_uop::Position;
 use super::transfer::Detour;
 use super::{Batch, Group, Running};
 use crate::cache::STEPS_PER_TRACE;
+use crate::family::Search;
 use crate::flow::instruction_at;
 use crate::lane_set::LaneSet;
 use crate::rows::{CYCLES_LEFT, NEXT_PC, STEPS_LEFT};
@@ -18,89 +19,109 @@ const DISPATCH_COST: u64 = 200;
 /// A trace is compiled when it has been interpreted this often.
 const HOT: u32 = 2;
 
+/// The place of a trace in the cache.
+#[derive(Clone, Copy)]
+struct TraceId {
+    head: usize,
+    family: usize,
+    index: usize,
+}
+
 impl Running<'_, '_> {
     pub(super) fn dispatch(&mut self, group: Group) {
-        let mut rest = group.lanes;
+        let (size, mut rest) = (group.lanes.len(), group.lanes);
+        let mut is_wide = size >= WIDE;
         while let Some(leader) = rest.first() {
-            rest = rest - self.serve(group, leader, rest);
+            let (served, trace) = self.serve(group.head, leader, rest, is_wide);
+            let is_first = rest == group.lanes;
+            rest = rest - served;
+            if rest.is_empty() {
+                break;
+            }
+            if let Some(trace) = trace.filter(|_| is_first && is_wide && 4 * rest.len() > size) {
+                self.learn_from_split(trace, rest, size);
+            }
+            // A small remainder of a large group consists of wild runs.
+            is_wide = rest.len() >= WIDE.max(size / 4);
         }
-        if self.has_traced {
-            self.has_traced = false;
-            self.batch.cache.heads[group.head].limit_growth(self.stack_pointer);
+        if std::mem::take(&mut self.has_traced) {
+            let families = &mut self.batch.cache.heads[group.head].families;
+            families.iter_mut().for_each(|family| family.limit_growth(self.stack_pointer));
             self.batch.cache.tidy();
         }
     }
 
-    /// Advances some of `lanes`, and returns them.
-    fn serve(&mut self, group: Group, leader: usize, lanes: LaneSet) -> LaneSet {
-        // A small remainder of a large group consists of wild runs.
-        let (is_wide, mut cursor) = (lanes.len() >= WIDE.max(group.lanes.len() / 4), (0, 0));
-        let head = &self.batch.cache.heads[group.head];
-        let (at, situation) = (head.at, head.situation(&self.batch.storage, lanes, is_wide));
+    /// Advances some of `lanes`, and returns them with the trace that they have run.
+    fn serve(
+        &mut self,
+        head: usize,
+        leader: usize,
+        lanes: LaneSet,
+        is_wide: bool,
+    ) -> (LaneSet, Option<TraceId>) {
+        let family = self.batch.cache.heads[head].family_for(&self.batch.storage, lanes);
+        let mut search = Search::default();
         loop {
-            let head = &self.batch.cache.heads[group.head];
-            let found = head.next_candidate(&self.batch.storage, leader, situation, &mut cursor);
-            let index = match found.map_or_else(|| self.build(group, leader, lanes, is_wide), Ok) {
-                Ok(index) => index,
-                Err(removed) => return removed,
-            };
-            let served = self.run_trace(group.head, index, lanes);
+            let traces = &self.batch.cache.heads[head].families[family];
+            let found = traces.next_candidate(&self.batch.storage, leader, is_wide, &mut search);
+            let known = found.map(|index| TraceId { head, family, index });
+            let id =
+                match known.map_or_else(|| self.build(head, family, leader, lanes, is_wide), Ok) {
+                    Ok(id) => id,
+                    Err(removed) => return (removed, None),
+                };
+            let served = self.run_trace(id, lanes);
             if !served.is_empty() {
-                if is_wide && lanes == group.lanes && 4 * served.len() < 3 * lanes.len() {
-                    self.learn_from_split(group, index, served);
-                }
-                return served;
+                self.batch.cache.heads[head].families[family].prefer(&search);
+                return (served, Some(id));
             }
-            let (trace, rows) =
-                (&self.batch.cache.heads[group.head].traces[index], &self.batch.storage.rows);
+            let (head, rows) = (&self.batch.cache.heads[head], &self.batch.storage.rows);
+            let trace = &head.families[id.family].traces[id.index];
             let is_short = rows.get(STEPS_LEFT, leader) < trace.steps
                 || rows.get(CYCLES_LEFT, leader) < trace.cycles;
             if is_short || found.is_none() {
                 debug_assert!(is_short, "a new trace admits its leader");
-                self.detour(leader, at, Detour::Event);
-                return LaneSet::of(leader);
+                self.detour(leader, head.at, Detour::Event);
+                return (LaneSet::of(leader), None);
             }
         }
     }
 
     /// Builds a trace for the leader. If it cannot, or if that is not worthwhile, passes some of
-    /// `lanes` to the scalar engine, and returns those as the error.
+    /// `group` to the scalar engine, and returns those as the error.
     #[inline(never)]
     fn build(
         &mut self,
-        group: Group,
+        head: usize,
+        family: usize,
         leader: usize,
-        lanes: LaneSet,
-        for_wide_group: bool,
-    ) -> Result<usize, LaneSet> {
+        group: LaneSet,
+        is_wide: bool,
+    ) -> Result<TraceId, LaneSet> {
         let Batch { program, cache, storage, .. } = &mut self.batch;
-        let head = &cache.heads[group.head];
-        let (at, varying, is_crowded) = (head.at, head.varying(for_wide_group), head.is_crowded());
-        let Traced { trace, matching, passed, mixed } = if instruction_at(program, at).is_some() {
-            let (group, is_wide) = (lanes, for_wide_group);
-            let request =
-                Request { program, storage, at, leader, group, is_wide, varying, is_crowded };
-            tracing::trace(&request, &mut cache.knowledge)
-        } else {
-            Traced { matching: lanes, ..Traced::default() }
+        let (at, traces) = (cache.heads[head].at, &cache.heads[head].families[family]);
+        let (varying, is_crowded) = (traces.varying(is_wide), traces.is_crowded());
+        let request = Request { program, storage, at, leader, group, is_wide, varying, is_crowded };
+        let Traced { trace, matching, passed, mixed } = match instruction_at(program, at) {
+            Some(_) => tracing::trace(&request, &mut cache.knowledge),
+            None => Traced { matching: group, ..Traced::default() },
         };
         self.has_traced = true;
         let Some(trace) = trace else {
             matching.iter().for_each(|lane| self.detour(lane, at, Detour::Instruction));
             return Err(matching);
         };
-        let (size, is_wide) = (u64::from(trace.steps + STEPS_PER_TRACE), matching.len() >= WIDE);
+        let (size, serves_many) =
+            (u64::from(trace.steps + STEPS_PER_TRACE), matching.len() >= WIDE);
         cache.steps += size;
-        let head = &mut cache.heads[group.head];
-        head.passed.extend(passed);
-        mixed.into_iter().for_each(|guard| _ = head.watch(guard));
-        let index = head.add(trace, head.situation(storage, lanes, for_wide_group), is_wide);
-        match self.charge(
-            at,
-            if is_wide { LaneSet::default() } else { matching },
-            size * TRACING_COST,
-        ) {
-            ejected if ejected.is_empty() => Ok(index),
+        let own = &mut cache.heads[head];
+        mixed.into_iter().for_each(|guard| _ = own.watch(guard));
+        let family = own.family_for(storage, group);
+        own.families[family].passed.extend(passed);
+        let index = own.families[family].add(trace, is_wide, serves_many);
+        let payers = if serves_many { LaneSet::default() } else { matching };
+        match self.charge(at, payers, size * TRACING_COST) {
+            ejected if ejected.is_empty() => Ok(TraceId { head, family, index }),
             ejected => Err(ejected),
         }
     }
@@ -115,9 +136,9 @@ impl Running<'_, '_> {
     }
 
     /// Runs a trace on those of `lanes` that it admits, and returns them.
-    fn run_trace(&mut self, head: usize, index: usize, lanes: LaneSet) -> LaneSet {
+    fn run_trace(&mut self, id: TraceId, lanes: LaneSet) -> LaneSet {
         let Batch { program, cache, storage, number, mode, .. } = &mut self.batch;
-        let trace = &mut cache.heads[head].traces[index];
+        let trace = &mut cache.heads[id.head].families[id.family].traces[id.index];
         if trace.prepared_for != *number {
             trace.prepared_for = *number;
             trace.lines.iter().for_each(|&(line, writes)| storage.prepare(line as usize, writes));
@@ -156,19 +177,18 @@ impl Running<'_, '_> {
         self.join(at, lanes - ejected);
     }
 
-    /// Looks for a guard of a trace on which the lanes of a wide group disagree.
+    /// Looks for the guard by which a trace has left `rest` of a group of `size` lanes behind.
     #[inline(never)]
-    fn learn_from_split(&mut self, group: Group, trace: usize, served: LaneSet) {
-        let (storage, head) = (&self.batch.storage, &mut self.batch.cache.heads[group.head]);
-        let (size, rest) = (group.lanes.len(), group.lanes - served);
+    fn learn_from_split(&mut self, id: TraceId, rest: LaneSet, size: usize) {
+        let (storage, head) = (&self.batch.storage, &mut self.batch.cache.heads[id.head]);
         let splits = |guard: &&Guard| {
             let Guard { row, mask, value, .. } = **guard;
-            served.len() + storage.matching(rest, row, mask, value).len() < guard.quorum(size)
+            size - rest.len() + storage.matching(rest, row, mask, value).len() < guard.quorum(size)
                 && !storage.has_quorum(rest, guard, guard.quorum(size))
                 && row != self.stack_pointer
         };
-        if let Some(&guard) = head.traces[trace].guards.iter().find(splits) {
-            head.note_split(guard);
+        if let Some(&guard) = head.families[id.family].traces[id.index].guards.iter().find(splits) {
+            head.note_split(id.family, guard);
         }
     }
 }

@@ -139,7 +139,8 @@ impl Tracer<'_> {
             let repeats = self.guarded_sites.entry(site).or_default();
             *repeats += 1;
             if *repeats > MOST_REPEATS {
-                self.knowledge.data_sites.insert(site);
+                self.knowledge.data_sites.extend(self.is_wide().then_some(site));
+                return false;
             }
         }
         true
