@@ -53,11 +53,15 @@ impl Cache {
         })
     }
 
-    /// Drops the traces that run past a new cut, or all traces if they take too much memory.
-    pub fn tidy(&mut self) {
-        for pc in std::mem::take(&mut self.knowledge.new_cuts) {
+    /// Makes all traces end at an address.
+    pub fn add_goal(&mut self, pc: u32) {
+        if self.knowledge.goals.insert(pc) {
             self.families().filter(|family| family.passed.contains(&pc)).for_each(Family::clear);
         }
+    }
+
+    /// Drops all traces if they take too much memory.
+    pub fn limit_size(&mut self) {
         if self.steps > MOST_STEPS {
             let traces = self.families().flat_map(|family| &family.traces);
             self.steps = traces.map(|trace| u64::from(trace.steps + STEPS_PER_TRACE)).sum();

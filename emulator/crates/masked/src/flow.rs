@@ -18,7 +18,7 @@ const LONGEST_SEARCH: usize = 40_000;
 /// The place of an instruction in its function.
 #[derive(Clone, Copy)]
 pub struct Place {
-    /// The number of instructions that come later in [`Structure::order`].
+    /// The place in [`Structure::order`], counted from its end and from 1.
     pub rank: u32,
     /// Where the paths from this instruction come together.
     pub join: Option<Position>,
@@ -102,7 +102,7 @@ impl Flow {
         }
         let Structure { order, joins, towards_end } = Structure::of(&edges, positions.len());
         let position = |vertex: Option<Vertex>| positions.get(vertex? as usize).copied();
-        for (rank, &vertex) in (0..).zip(order.iter().rev()) {
+        for (rank, &vertex) in (1..).zip(order.iter().rev()) {
             let [join, towards_end] =
                 [&joins, &towards_end].map(|all| position(all[vertex as usize]));
             self.places.entry(positions[vertex as usize]).or_insert(Place {

@@ -7,20 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::flow::Flow;
 use crate::rows::Row;
 
-/// Which traces end at an address.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cut {
-    /// Those that began in the same call of its function.
-    WithinFunction,
-    All,
-}
-
 pub struct Knowledge {
     pub flow: Flow,
-    /// The addresses at which lanes wait for each other.
-    pub cuts: FxHashMap<u32, Cut>,
-    /// The cuts that existing traces may still run past.
-    pub new_cuts: Vec<u32>,
+    /// The addresses of the goals, at which every trace ends.
+    pub goals: FxHashSet<u32>,
     /// The instructions whose branch or address has turned out to depend on data.
     pub data_sites: FxHashSet<u32>,
     /// The branches whose two sides could not be merged into one trace.
@@ -47,20 +37,12 @@ impl Knowledge {
         }
         Self {
             flow: Flow::default(),
-            cuts: FxHashMap::default(),
-            new_cuts: Vec::new(),
+            goals: FxHashSet::default(),
             data_sites: FxHashSet::default(),
             long_branches: FxHashSet::default(),
             slot_bits,
             trim,
             live_flags: FxHashMap::default(),
-        }
-    }
-
-    pub fn cut(&mut self, pc: u32, cut: Cut) {
-        if self.cuts.get(&pc) < Some(&cut) {
-            self.cuts.insert(pc, cut);
-            self.new_cuts.push(pc);
         }
     }
 

@@ -40,7 +40,7 @@ use faultlab_vector::CHUNK;
 
 use batch::Batch;
 use cache::Cache;
-use knowledge::{Cut, Knowledge};
+use knowledge::Knowledge;
 pub use pool::Pool;
 use rows::Rows;
 pub use snapshot::{Snapshot, Workspace};
@@ -129,8 +129,7 @@ impl Engine {
     ) {
         self.cache.knowledge.flow.add_entry(stage.entry);
         if let Some(goal) = stage.goal {
-            self.cache.knowledge.cut(goal.at.pc, Cut::All);
-            self.cache.tidy();
+            self.cache.add_goal(goal.at.pc);
         }
         let batches = snapshots.len().div_ceil(self.rows.capacity()).max(1);
         let size = snapshots.len().div_ceil(batches).next_multiple_of(CHUNK);

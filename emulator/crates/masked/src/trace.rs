@@ -1,5 +1,7 @@
 //! A trace: the effect of a long stretch of the program, for lanes that meet its guards.
 
+use std::ops::Range;
+
 use faultlab_uop::Position;
 
 use crate::host::Code;
@@ -78,6 +80,8 @@ pub struct Trace {
     pub guards: Vec<Guard>,
     pub body: Body,
     pub exit: Exit,
+    /// The ranks of a waiting group for which the trace ends neither too early nor too late.
+    pub suits: Range<u32>,
     /// The most steps and cycles that a lane takes in the trace.
     pub steps: u32,
     pub cycles: u32,

@@ -30,6 +30,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+/// A sweep makes several small allocations for each fault, which the C library is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The interval at which a sweep reports its progress and checks for Ctrl-C.
 const POLL: Duration = Duration::from_millis(100);
 

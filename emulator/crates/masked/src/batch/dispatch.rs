@@ -31,6 +31,8 @@ impl Running<'_, '_> {
     pub(super) fn dispatch(&mut self, group: Group) {
         let (size, mut rest) = (group.lanes.len(), group.lanes);
         let mut is_wide = size >= WIDE;
+        let neighbours = self.groups.iter().filter(|other| other.priority.0 == group.priority.0);
+        self.waiting_rank = neighbours.map(|other| other.priority.1.0).max().unwrap_or(0);
         while let Some(leader) = rest.first() {
             let (served, trace) = self.serve(group.head, leader, rest, is_wide);
             let is_first = rest == group.lanes;
@@ -47,7 +49,7 @@ impl Running<'_, '_> {
         if std::mem::take(&mut self.has_traced) {
             let families = &mut self.batch.cache.heads[group.head].families;
             families.iter_mut().for_each(|family| family.limit_growth(self.stack_pointer));
-            self.batch.cache.tidy();
+            self.batch.cache.limit_size();
         }
     }
 
@@ -64,6 +66,9 @@ impl Running<'_, '_> {
         loop {
             let traces = &self.batch.cache.heads[head].families[family];
             let found = traces.next_candidate(&self.batch.storage, leader, is_wide, &mut search);
+            if found.is_some_and(|index| !traces.traces[index].suits.contains(&self.waiting_rank)) {
+                continue;
+            }
             let known = found.map(|index| TraceId { head, family, index });
             let id =
                 match known.map_or_else(|| self.build(head, family, leader, lanes, is_wide), Ok) {
@@ -101,7 +106,17 @@ impl Running<'_, '_> {
         let Batch { program, cache, storage, .. } = &mut self.batch;
         let (at, traces) = (cache.heads[head].at, &cache.heads[head].families[family]);
         let (varying, is_crowded) = (traces.varying(is_wide), traces.is_crowded());
-        let request = Request { program, storage, at, leader, group, is_wide, varying, is_crowded };
+        let request = Request {
+            program,
+            storage,
+            at,
+            leader,
+            group,
+            is_wide,
+            waiting: self.waiting_rank,
+            varying,
+            is_crowded,
+        };
         let Traced { trace, matching, passed, mixed } = match instruction_at(program, at) {
             Some(_) => tracing::trace(&request, &mut cache.knowledge),
             None => Traced { matching: group, ..Traced::default() },

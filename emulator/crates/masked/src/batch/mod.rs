@@ -59,7 +59,9 @@ struct Running<'a, 'm> {
     stack_pointer: Row,
     lanes: Vec<Lane>,
     groups: Vec<Group>,
-    /// Whether a trace has been built since the cache was last tidied.
+    /// The highest rank of the groups that wait in the function of the running group, or 0.
+    waiting_rank: u32,
+    /// Whether a trace has been built since the cache was last limited.
     has_traced: bool,
 }
 
@@ -72,6 +74,7 @@ impl Batch<'_, '_> {
             stack_pointer,
             lanes: Vec::new(),
             groups: Vec::new(),
+            waiting_rank: 0,
             has_traced: false,
         };
         let mut waiting: Vec<(u64, usize)> = Vec::new();

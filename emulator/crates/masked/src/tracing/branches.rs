@@ -9,7 +9,6 @@ use super::guards::Purpose;
 use super::instruction::Stepped;
 use super::{Count, Effect, Obstacle, Progress, Tracer};
 use crate::bounds::Bounds;
-use crate::knowledge::Cut;
 use crate::node::Value::Constant;
 use crate::node::{Node, Value};
 use crate::trace::Exit;
@@ -51,9 +50,6 @@ impl Tracer<'_> {
         }
         if !self.assumed.is_empty() {
             return Err(Obstacle);
-        }
-        if let Some(join) = join.filter(|_| self.is_wide()) {
-            self.knowledge.cut(join.pc, Cut::WithinFunction);
         }
         match block.uops[index + 1..] {
             [] => Ok(Some(self.fork(branch, block.next))),
@@ -153,7 +149,7 @@ impl Tracer<'_> {
         let mut exit = self.follow(branch, taken)?;
         while exit.is_none() && (self.progress.at, self.progress.depth) != (join, before.depth) {
             self.side_steps = self.side_steps.checked_sub(1).ok_or(Obstacle)?;
-            if self.knowledge.cuts.get(&self.progress.at.pc) == Some(&Cut::All) {
+            if self.knowledge.goals.contains(&self.progress.at.pc) {
                 return Err(Obstacle);
             }
             exit = self.step()?;

@@ -27,8 +27,9 @@ impl Tracer<'_> {
         self.copy_live(&live_nodes, &live_effects);
         let nodes = without_dead(&self.output.entries);
         let lines = lines_of(&nodes);
-        let (guards, body) = (self.guards, Body::Interpreted(nodes));
-        let trace = Trace { guards, body, exit, steps, cycles, lines, prepared_for: 0, runs: 0 };
+        let (guards, suits, body) = (self.guards, self.suits, Body::Interpreted(nodes));
+        let trace =
+            Trace { guards, body, exit, suits, steps, cycles, lines, prepared_for: 0, runs: 0 };
         let start = self.request.at.pc;
         let passed = self.visits.into_iter().filter(|&(pc, steps)| pc != start || steps > 0);
         Traced {

@@ -119,12 +119,15 @@ impl Tracer<'_> {
         let (site, varying) = (self.progress.at.pc, self.request.varying);
         let is_data = varying.sites.contains(&site) || self.knowledge.data_sites.contains(&site);
         let are_pointers = guards.iter().all(|guard| guard.is_pointer);
+        // A pointer takes two registers on an 8-bit core.
+        let are_bases = purpose == Purpose::Base
+            && guards.iter().all(|guard| guard.is_pointer || line_of(guard.row).is_none());
         let is_plausible = |guard: &Guard| {
             let value = guard.value >> guard.mask.trailing_zeros();
             (value as i32).unsigned_abs() <= LARGEST_COUNT || guard.is_pointer
         };
         let is_worthwhile = purpose != Purpose::None
-            && (!is_data || purpose == Purpose::Base)
+            && (!is_data || are_bases)
             && guards.len() <= MOST_INPUTS
             && guards.iter().all(|guard| is_plausible(guard) && !varying.rows.contains(&guard.row));
         if !is_worthwhile {
@@ -135,7 +138,7 @@ impl Tracer<'_> {
             self.mixed.extend(self.mixed.iter().all(|other| other.site != site).then_some(mixed));
             return false;
         }
-        if !are_pointers && purpose != Purpose::Base {
+        if !are_pointers && !are_bases {
             let repeats = self.guarded_sites.entry(site).or_default();
             *repeats += 1;
             if *repeats > MOST_REPEATS {

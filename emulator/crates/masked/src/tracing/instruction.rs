@@ -7,7 +7,6 @@ use super::guards::Purpose;
 use super::{Effect, Obstacle, Tracer, Undo};
 use crate::bounds::Bounds;
 use crate::flow::{instruction_at, is_call};
-use crate::knowledge::Cut;
 use crate::node::Value::Constant;
 use crate::node::{Node, Value};
 use crate::rows::{FLOAT_CONTROL, NEXT_PC, Row};
@@ -102,7 +101,7 @@ impl Tracer<'_> {
     }
 
     fn jump(&mut self, block: &Block, uop: Uop, target: Value) -> Stepped {
-        let (from, depth, calls) = (self.progress.at, self.progress.depth, is_call(block));
+        let (depth, calls) = (self.progress.depth, is_call(block));
         let leaves_function = depth == 0 && !calls && uop.target().is_none();
         let known = if leaves_function {
             self.graph.resolve(target).constant()
@@ -123,10 +122,6 @@ impl Tracer<'_> {
         }
         self.retire(to, block.cycles.into());
         if known.is_none() {
-            if self.graph.bounds(target).high < last && depth == 0 {
-                // The target comes from a table. Its cases will come together here again.
-                self.knowledge.cut(from.pc, Cut::WithinFunction);
-            }
             self.add_effect(Effect::Other(Node::Store(NEXT_PC, target)));
             return Ok(Some(Exit::Computed(to.mode)));
         }

@@ -10,13 +10,15 @@ mod guards;
 mod instruction;
 mod memory;
 
+use std::ops::Range;
+
 use faultlab_machine::program::Program;
 use faultlab_uop::{Position, SLOTS, Slot, ZERO};
 use rustc_hash::FxHashMap;
 
 use crate::bounds::Bounds;
 use crate::graph::Graph;
-use crate::knowledge::{Cut, Knowledge, Varying};
+use crate::knowledge::{Knowledge, Varying};
 use crate::lane_set::LaneSet;
 use crate::node::Value::Constant;
 use crate::node::{Node, Value, Window};
@@ -44,6 +46,9 @@ pub struct Request<'a> {
     pub group: LaneSet,
     /// Whether they are enough to learn from.
     pub is_wide: bool,
+    /// The highest rank at which another group waits in this function, or 0. The trace ends where
+    /// that group should have its turn.
+    pub waiting: u32,
     pub varying: &'a Varying,
     /// Whether so many traces begin here that they should not each have a copy of a callee.
     pub is_crowded: bool,
@@ -135,6 +140,8 @@ struct Tracer<'a> {
     guarded_sites: FxHashMap<u32, u32>,
     /// Whether to guard whatever the instruction needs, because it is the first.
     insists: bool,
+    /// See [`Trace::suits`].
+    suits: Range<u32>,
     /// For each address, the step count at the latest visit.
     visits: FxHashMap<u32, u32>,
 }
@@ -182,6 +189,7 @@ impl<'a> Tracer<'a> {
             matching: request.group,
             guarded_sites: FxHashMap::default(),
             insists: false,
+            suits: 0..u32::MAX,
             visits: FxHashMap::default(),
         }
     }
@@ -212,16 +220,25 @@ impl<'a> Tracer<'a> {
         self.progress.steps.fixed == 0 && self.progress.steps.varying == Constant(0)
     }
 
-    fn should_end(&self) -> bool {
+    fn should_end(&mut self) -> bool {
         let Progress { at, depth, has_called, has_looped, .. } = self.progress;
         let steps = self.most(self.progress.steps);
         let turn = || self.visits.get(&at.pc).map_or(0, |&last| steps.saturating_sub(last));
-        let cut = self.knowledge.cuts.get(&at.pc);
-        cut.is_some_and(|&cut| cut == Cut::All || depth == 0)
+        let is_due = self.knowledge.goals.contains(&at.pc)
             || steps >= LONGEST - branches::LONGEST_SIDES - 1
             || steps >= LONG && (has_looped || has_called)
             || has_looped && turn() >= LONG_TURN
-            || has_called && self.request.is_crowded && self.has_guarded_a_counter()
+            || has_called && self.request.is_crowded && self.has_guarded_a_counter();
+        if is_due || depth > 0 {
+            return is_due;
+        }
+        let rank = self.knowledge.flow.place(self.request.program, at).rank;
+        if rank <= self.request.waiting {
+            self.suits.start = rank;
+            return true;
+        }
+        self.suits.end = self.suits.end.min(rank);
+        false
     }
 
     /// Returns the highest value that a count has in any lane.

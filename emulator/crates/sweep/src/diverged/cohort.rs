@@ -6,11 +6,11 @@
 use faultlab_machine::injection::{Injection, Landing, inject};
 use faultlab_machine::machine::Machine;
 use faultlab_machine::run::Shortcut;
-use faultlab_masked::{Departure, Goal, Snapshot, Stage, Workspace};
+use faultlab_masked::{Departure, Goal, Mode, Snapshot, Stage, Workspace};
 use faultlab_uop::{End, LINE, Line, SlotSet, flags_read_from};
 
 use super::merging::{Follower, merge};
-use super::{Finished, goals};
+use super::{FEWEST_FAULTS, Finished, goals};
 use crate::cursor::Cursor;
 use crate::scalar::{Scalar, ScalarEnd};
 use crate::sweep::Sweep;
@@ -38,6 +38,8 @@ pub struct Cohort<'a> {
     ends: Vec<ScalarEnd>,
     landings: Vec<Vec<Landing>>,
     followers: Vec<Follower>,
+    /// Whether runs merge only if their step counts are equal.
+    merges_only_in_step: bool,
 }
 
 impl<'a> Cohort<'a> {
@@ -48,46 +50,47 @@ impl<'a> Cohort<'a> {
     ) -> Vec<Finished> {
         let ends = tasks.iter().map(|_| ScalarEnd::Diverged).collect();
         let landings = vec![Vec::new(); tasks.len()];
-        let mut cohort = Self { sweep, faults, tasks, ends, landings, followers: Vec::new() };
-        let again = cohort.run_some(&Vec::from_iter(0..tasks.len()), false);
+        let mut cohort = Self {
+            sweep,
+            faults,
+            tasks,
+            ends,
+            landings,
+            followers: Vec::new(),
+            merges_only_in_step: false,
+        };
+        let again = cohort.run_some(&Vec::from_iter(0..tasks.len()));
         if !again.is_empty() {
-            cohort.run_some(&again, true);
+            cohort.merges_only_in_step = true;
+            cohort.run_some(&again);
         }
         let results = cohort.ends.into_iter().zip(cohort.landings);
         tasks.iter().zip(results).map(|(&task, (end, landings))| (task, end, landings)).collect()
     }
 
     /// Runs the tasks with these indices. Returns those that were merged with a run that they turned
-    /// out not to end like. That cannot happen if only runs with the `same_steps` merge.
-    fn run_some(&mut self, indices: &[usize], same_steps: bool) -> Vec<usize> {
+    /// out not to end like. That cannot happen with `merges_only_in_step`.
+    fn run_some(&mut self, indices: &[usize]) -> Vec<usize> {
         let Sweep { golden, budget, .. } = *self.sweep;
         let mut cursor = Cursor::at(self.sweep, self.tasks[indices[0]].step).golden;
         let base: Vec<Line> = cursor.ram.lines().to_vec();
         cursor.ram.take_written();
         let mut workspace = Workspace::new(cursor.clone(), &base);
         let mut runs = self.start(indices, cursor, &mut workspace);
-        let (mut now, mut length) =
-            (self.tasks[indices[indices.len() - 1]].step, FIRST_STAGE.min(golden.run.steps / 8));
-        let mut stages = Vec::new();
-        while length > 0 && now + 4 * length < golden.run.steps {
-            let meeting = goals::choose(
-                self.sweep,
-                (now + length).saturating_sub(FIRST_STAGE / 4).max(now),
-                now + length..now + length + length.min(2 * FIRST_STAGE),
-            );
-            if let Some(meeting) =
-                meeting.filter(|each| each.visits * GOAL_INTERVAL <= length.min(2 * FIRST_STAGE))
-            {
-                stages.push((Some(meeting.goal), meeting.step + length));
+        let mut now = self.tasks[indices[indices.len() - 1]].step;
+        let mut length = FIRST_STAGE.min(golden.run.steps / 8);
+        while length > 0 && now + 4 * length < golden.run.steps && self.is_worth_a_stage(&runs) {
+            let (end, watched) = (now + length, length.min(2 * FIRST_STAGE));
+            let meeting = goals::choose(self.sweep, end - watched / 4, end..end + watched);
+            if let Some(meeting) = meeting.filter(|each| each.visits * GOAL_INTERVAL <= watched) {
+                runs =
+                    self.run_stage(runs, Some(meeting.goal), meeting.step + length, &mut workspace);
             }
-            (now, length) = (now + length, GROWTH * length);
+            (now, length) = (end, GROWTH * length);
         }
         // The runs that take much longer than the golden run are packed once more.
-        stages.extend([(None, golden.run.steps + golden.run.steps / 8), (None, u64::MAX)]);
-        for (goal, last_step) in stages {
-            let followers = merge(&mut runs, same_steps);
-            self.followers.extend(followers);
-            runs = self.run_stage(runs, goal, last_step, &mut workspace);
+        for last_step in [golden.run.steps + golden.run.steps / 8, u64::MAX] {
+            runs = self.run_stage(runs, None, last_step, &mut workspace);
         }
         let mut again = Vec::new();
         for follower in self.followers.drain(..).rev() {
@@ -99,6 +102,11 @@ impl<'a> Cohort<'a> {
         }
         again.sort_unstable();
         again
+    }
+
+    /// Returns whether enough runs are left to pay for the search for a goal.
+    fn is_worth_a_stage(&self, runs: &[(usize, Snapshot)]) -> bool {
+        runs.len() >= if self.sweep.engines.mode == Mode::Automatic { FEWEST_FAULTS } else { 1 }
     }
 
     /// Injects each fault, and runs it to the point at which it enters the lanes.
@@ -170,12 +178,13 @@ impl<'a> Cohort<'a> {
     /// Returns the runs that are parked at the end of the stage.
     fn run_stage(
         &mut self,
-        runs: Vec<(usize, Snapshot)>,
+        mut runs: Vec<(usize, Snapshot)>,
         goal: Option<Goal>,
         last_step: u64,
         workspace: &mut Workspace,
     ) -> Vec<(usize, Snapshot)> {
         let Sweep { program, start, golden, budget, engines, progress, .. } = *self.sweep;
+        self.followers.extend(merge(&mut runs, self.merges_only_in_step));
         let (indices, snapshots): (Vec<usize>, Vec<Snapshot>) = runs.into_iter().unzip();
         let Some(now) = snapshots.first().map(|first| first.registers.steps) else {
             return Vec::new();
