@@ -3,6 +3,7 @@
 use faultlab_uop::{Block, SlotSet};
 
 /// A set of addresses.
+#[derive(PartialEq)]
 pub struct Addresses(
     /// The first and the last address of each range, in ascending order. `END` follows the ranges.
     Vec<[u64; 2]>,
@@ -30,6 +31,12 @@ impl Addresses {
         Self(ranges)
     }
 
+    /// Returns the first and the last address of the range that holds `address`.
+    pub fn range_of(&self, address: u32) -> Option<(u32, u32)> {
+        let &[first, last] = self.0.iter().find(|range| range[1] >= address.into())?;
+        (first <= address.into()).then_some((first as u32, last as u32))
+    }
+
     fn includes(&self, (first, last): (u32, u32)) -> bool {
         let range = self.0.iter().find(|range| range[1] >= last.into());
         range.is_some_and(|range| range[0] <= first.into())
@@ -37,6 +44,7 @@ impl Addresses {
 }
 
 /// Checked code also hands over each access that is not aligned, and each division by zero.
+#[derive(PartialEq)]
 pub struct Permissions {
     pub fetch: Addresses,
     pub load: Addresses,

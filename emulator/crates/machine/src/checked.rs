@@ -52,6 +52,11 @@ impl Machine<'_> {
         }
     }
 
+    /// Returns what the protection permits until the machine next attends, if it is on.
+    pub fn protection(&self) -> Option<Permissions> {
+        self.exceptions.protects.then(|| self.find_permissions(&Held::default()))
+    }
+
     fn find_permissions(&self, held: &Held) -> Permissions {
         let (map, system) = (&self.program.map, &self.program.system);
         let protects = self.exceptions.protects;

@@ -2,8 +2,10 @@
 
 use std::array::from_fn;
 
+use faultlab_jit::Permissions;
+use faultlab_machine::machine::Machine;
 use faultlab_machine::program::Program;
-use faultlab_uop::{Position, STATE_SLOTS};
+use faultlab_uop::{Position, STATE_SLOTS, defect};
 use rustc_hash::FxHashMap;
 
 use crate::family::Family;
@@ -15,40 +17,60 @@ use crate::storage::Storage;
 /// The most steps in all traces. Each trace counts for some more, because of its page of code.
 const MOST_STEPS: u64 = 4_000_000;
 pub const STEPS_PER_TRACE: u32 = 100;
+const MOST_PROTECTIONS: usize = 64;
 
 pub struct Cache {
     pub knowledge: Knowledge,
     pub heads: Vec<Head>,
-    indices: FxHashMap<Position, usize>,
+    /// Each setting of the MPU or the PMP has its own heads. The first setting is "off".
+    pub protections: Vec<Option<Permissions>>,
+    indices: FxHashMap<(Position, usize), usize>,
     /// The steps that have been traced since they were last counted, and those counted then.
     pub steps: u64,
 }
 
 impl Cache {
     pub fn new(knowledge: Knowledge) -> Self {
-        Self { knowledge, heads: Vec::new(), indices: FxHashMap::default(), steps: 0 }
+        Self {
+            knowledge,
+            heads: Vec::new(),
+            protections: vec![None],
+            indices: FxHashMap::default(),
+            steps: 0,
+        }
+    }
+
+    /// Returns the index of a machine's protection, unless there are too many settings.
+    pub fn protection_of(&mut self, machine: &Machine) -> Option<usize> {
+        let own = machine.protection().filter(|_| !defect!("a lane ignores the memory protection"));
+        let index = self.protections.iter().position(|known| *known == own);
+        if index.is_none() && self.protections.len() < MOST_PROTECTIONS {
+            self.protections.push(own);
+            return Some(self.protections.len() - 1);
+        }
+        index
     }
 
     pub fn has_traces_at(&self, at: Position) -> bool {
-        self.indices.get(&at).is_some_and(|&index| {
-            self.heads[index].families.iter().any(|family| !family.traces.is_empty())
-        })
+        let mut heads = (0..self.protections.len()).filter_map(|own| self.indices.get(&(at, own)));
+        heads
+            .any(|&index| self.heads[index].families.iter().any(|family| !family.traces.is_empty()))
     }
 
-    /// Returns the index of the head at a position, where `lane` has arrived.
+    /// Returns the index of the head for a position and a protection, where `lane` has arrived.
     #[inline]
     pub fn head(
         &mut self,
         program: &Program,
-        at: Position,
+        (at, protection): (Position, usize),
         storage: &Storage,
         lane: usize,
     ) -> usize {
-        *self.indices.entry(at).or_insert_with(|| {
+        *self.indices.entry((at, protection)).or_insert_with(|| {
             let slot = |slot| if slot < STATE_SLOTS { storage.get(slot as Row, lane) } else { 0 };
             let flow = &mut self.knowledge.flow;
             let frame_size = flow.frame_size(program, at, from_fn(slot));
-            self.heads.push(Head::new(at, frame_size, flow.place(program, at).rank));
+            self.heads.push(Head::new(at, protection, frame_size, flow.place(program, at).rank));
             self.heads.len() - 1
         })
     }

@@ -17,6 +17,8 @@ const MOST_WATCHED: usize = 5;
 
 pub struct Head {
     pub at: Position,
+    /// An index into `Cache::protections`.
+    pub protection: usize,
     /// How far the stack pointer rises until the function has returned.
     pub frame_size: u32,
     /// Within a function, the group at the head with the highest rank runs first.
@@ -27,8 +29,15 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn new(at: Position, frame_size: u32, rank: u32) -> Self {
-        Self { at, frame_size, rank, families: vec![Family::default()], watched: Vec::new() }
+    pub fn new(at: Position, protection: usize, frame_size: u32, rank: u32) -> Self {
+        Self {
+            at,
+            protection,
+            frame_size,
+            rank,
+            families: vec![Family::default()],
+            watched: Vec::new(),
+        }
     }
 
     /// Returns the index of the family for a set of lanes.

@@ -46,6 +46,9 @@ use rows::Rows;
 pub use snapshot::{Snapshot, Workspace};
 use storage::Storage;
 
+/// The most savings, in scalar steps, that the lanes may later spend on runs that do not suit them.
+const MOST_BALANCE: u64 = 1 << 31;
+
 /// A point of a run: a position and a stack pointer, from a step count on.
 #[derive(Clone, Copy)]
 pub struct Goal {
@@ -79,7 +82,8 @@ pub struct Stage<'a> {
     /// The address of the function that the runs began in. It only helps to find the loops.
     pub entry: u32,
     pub last_step: u64,
-    /// By how many scalar steps a lane may be slower than the scalar engine before it is ejected.
+    /// By how many scalar steps a lane may be slower than the scalar engine before it is ejected. It
+    /// holds for each lane, and for their mean with the cost of building traces included.
     pub patience: u64,
     /// The lines of the RAM that are read after a run has reached a stop address, in ascending order.
     pub result_lines: &'a [usize],
@@ -104,6 +108,8 @@ pub struct Engine {
     rows: Rows,
     cache: Cache,
     batches: u64,
+    /// See `Batch::balance`.
+    balance: i64,
     mode: Mode,
 }
 
@@ -111,7 +117,7 @@ impl Engine {
     /// With `trim`, flags that no instruction reads may be stale, as they are after trimmed blocks.
     pub fn new(program: &Program, ram_lines: usize, trim: bool, mode: Mode) -> Self {
         let cache = Cache::new(Knowledge::new(program, trim));
-        Self { rows: Rows::new(ram_lines), cache, batches: 0, mode }
+        Self { rows: Rows::new(ram_lines), cache, batches: 0, balance: 0, mode }
     }
 
     pub fn trims(&self) -> bool {
@@ -131,6 +137,8 @@ impl Engine {
         if let Some(goal) = stage.goal {
             self.cache.add_goal(goal.at.pc);
         }
+        let allowance = stage.patience.saturating_mul(snapshots.len() as u64).min(MOST_BALANCE);
+        self.balance = self.balance.clamp(0, MOST_BALANCE as i64) + allowance as i64;
         let batches = snapshots.len().div_ceil(self.rows.capacity()).max(1);
         let size = snapshots.len().div_ceil(batches).next_multiple_of(CHUNK);
         let (program, base) = (workspace.machine.program, workspace.base);
@@ -147,6 +155,7 @@ impl Engine {
                 receiver: &mut |lane, workspace, why| receiver(first + lane, workspace, why),
                 number: self.batches,
                 mode: self.mode,
+                balance: &mut self.balance,
             };
             batch.run(own);
         }

@@ -13,9 +13,11 @@ use crate::trace::{Exit, Guard};
 use crate::tracing::{self, Request, Traced, WIDE};
 use crate::{Departure, Mode};
 
-/// What it costs to trace and compile one step, and to start one trace, in scalar steps.
+/// What it costs in scalar steps to trace and compile one step, to start one trace, and to start it
+/// on one chunk. One step of one chunk costs about as much as one scalar step.
 const TRACING_COST: u64 = 1000;
 const DISPATCH_COST: u64 = 200;
+const CHUNK_COST: u32 = 20;
 /// A trace is compiled when it has been interpreted this often.
 const HOT: u32 = 2;
 
@@ -103,11 +105,13 @@ impl Running<'_, '_> {
         group: LaneSet,
         is_wide: bool,
     ) -> Result<TraceId, LaneSet> {
-        let Batch { program, cache, storage, .. } = &mut self.batch;
+        let Batch { program, cache, storage, balance, .. } = &mut self.batch;
+        let permissions = cache.protections[cache.heads[head].protection].as_ref();
         let (at, traces) = (cache.heads[head].at, &cache.heads[head].families[family]);
         let (varying, is_crowded) = (traces.varying(is_wide), traces.is_crowded());
         let request = Request {
             program,
+            permissions,
             storage,
             at,
             leader,
@@ -129,6 +133,7 @@ impl Running<'_, '_> {
         let (size, serves_many) =
             (u64::from(trace.steps + STEPS_PER_TRACE), matching.len() >= WIDE);
         cache.steps += size;
+        **balance -= (size * TRACING_COST) as i64;
         let own = &mut cache.heads[head];
         mixed.into_iter().for_each(|guard| _ = own.watch(guard));
         let family = own.family_for(storage, group);
@@ -152,7 +157,7 @@ impl Running<'_, '_> {
 
     /// Runs a trace on those of `lanes` that it admits, and returns them.
     fn run_trace(&mut self, id: TraceId, lanes: LaneSet) -> LaneSet {
-        let Batch { program, cache, storage, number, mode, .. } = &mut self.batch;
+        let Batch { program, cache, storage, number, mode, balance, .. } = &mut self.batch;
         let trace = &mut cache.heads[id.head].families[id.family].traces[id.index];
         if trace.prepared_for != *number {
             trace.prepared_for = *number;
@@ -164,7 +169,8 @@ impl Running<'_, '_> {
         trace.runs = trace.runs.saturating_add(1);
         let outcome = trace.body.run(storage.rows, &program.map.flash, lanes);
         let (served, exit, steps) = (outcome.admitted, trace.exit, trace.steps);
-        let cost = DISPATCH_COST + u64::from(steps * served.chunks().count_ones());
+        let cost = DISPATCH_COST + u64::from((steps + CHUNK_COST) * served.chunks().count_ones());
+        **balance += i64::from(steps) * served.len() as i64 - cost as i64;
         match exit {
             Exit::At(at) => self.arrive(at, served, cost),
             Exit::Fork { taken, other } => {

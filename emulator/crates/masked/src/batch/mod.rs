@@ -1,7 +1,7 @@
 //! Runs one batch of lanes, and schedules its groups so that they come together again.
 //!
 //! A *group* is the lanes that are at one position with one stack pointer. The group that is deepest
-//! in calls runs first, and among those the one that is furthest from the end of its function. The
+//! in calls runs first, and among those the one that is earliest in the order of `loops.rs`. The
 //! others therefore wait where the paths join.
 
 mod dispatch;
@@ -31,6 +31,8 @@ struct Group {
 struct Lane {
     /// The state with which the lane was last admitted, without its RAM.
     state: Snapshot,
+    /// An index into `Cache::protections`.
+    protection: usize,
     /// The step and the cycle at which the lane's counters reach 0.
     last_step: u64,
     last_cycle: u64,
@@ -52,6 +54,9 @@ pub struct Batch<'a, 'm> {
     /// A number that no earlier batch on these traces has had.
     pub number: u64,
     pub mode: Mode,
+    /// The scalar steps that the lanes have saved, less what they have cost. If it falls below 0, the
+    /// scalar engine gets all runs.
+    pub balance: &'a mut i64,
 }
 
 struct Running<'a, 'm> {
@@ -112,6 +117,8 @@ impl Running<'_, '_> {
             let has_arrived = stage.goal.is_some_and(|goal| goal.is_reached(at, group.sp, now));
             if has_arrived || now >= stage.last_step {
                 group.lanes.iter().for_each(|lane| self.release(lane, at, Departure::Parked));
+            } else if *self.batch.balance < 0 && self.batch.mode == Mode::Automatic {
+                group.lanes.iter().for_each(|lane| self.release(lane, at, Departure::Ejected));
             } else {
                 self.dispatch(group);
             }
@@ -127,8 +134,10 @@ impl Running<'_, '_> {
     fn join(&mut self, at: Position, lanes: LaneSet) {
         let Some(lane) = lanes.first() else { return };
         let Batch { program, cache, storage, .. } = &mut self.batch;
-        let (head, sp) =
-            (cache.head(program, at, storage, lane), storage.rows.get(self.stack_pointer, lane));
+        let (head, sp) = (
+            cache.head(program, (at, self.lanes[lane].protection), storage, lane),
+            storage.rows.get(self.stack_pointer, lane),
+        );
         match self.groups.iter_mut().find(|group| (group.head, group.sp) == (head, sp)) {
             Some(group) => group.lanes = group.lanes | lanes,
             None => {

@@ -39,9 +39,13 @@ impl Running<'_, '_> {
             self.batch.storage.prepare(*line as usize, true);
             self.batch.storage.rows.set_line(*line as usize, lane, contents);
         }
-        let is_admissible = self.is_admissible(&state);
+        if state.registers.exceptions.protects {
+            self.batch.workspace.load(&state);
+        }
+        let protection = self.admission(&state);
         self.lanes.push(Lane {
             state,
+            protection: protection.unwrap_or(0),
             last_step: 0,
             last_cycle: 0,
             first_step,
@@ -49,19 +53,27 @@ impl Running<'_, '_> {
             detour_steps: 0,
         });
         self.write_registers(lane);
-        if !is_admissible {
+        if protection.is_none() {
             self.release(lane, self.lanes[lane].state.registers.at, Departure::Ejected);
         }
-        is_admissible
+        protection.is_some()
     }
 
-    /// Returns whether a state meets what all traces assume.
-    fn is_admissible(&self, state: &Snapshot) -> bool {
-        let (registers, bits) = (&state.registers, &self.batch.cache.knowledge.slot_bits);
-        (!registers.exceptions.protects || defect!("a lane ignores the memory protection"))
-            && registers.bus.changed_code.is_empty()
-            && registers.slots.iter().zip(bits).fold(0, |any, (value, bits)| any | value & !bits)
-                == 0
+    /// Returns the index of a state's protection, if the state meets what all traces assume. While
+    /// protection is on, the scalar machine must have that state.
+    fn admission(&mut self, Snapshot { registers, .. }: &Snapshot) -> Option<usize> {
+        let Batch { cache, workspace, .. } = &mut self.batch;
+        let slots = registers.slots.iter().zip(&cache.knowledge.slot_bits);
+        let has_changed_code = !registers.bus.changed_code.is_empty()
+            && !defect!("a lane runs code that it has changed");
+        if has_changed_code || slots.fold(0, |any, (value, bits)| any | value & !bits) != 0 {
+            return None;
+        }
+        if registers.exceptions.protects {
+            cache.protection_of(&workspace.machine)
+        } else {
+            Some(0)
+        }
     }
 
     fn write_registers(&mut self, lane: usize) {
@@ -90,8 +102,11 @@ impl Running<'_, '_> {
         (machine.at, machine.steps) = (at, steps);
         machine.cycles = own.last_cycle - u64::from(storage.rows.get(CYCLES_LEFT, lane));
         let has_ended = program.triggers.is_empty() && program.stop_at(at.pc).is_some();
-        let is_needed =
-            |line: &&usize| !has_ended || stage.result_lines.binary_search(line).is_ok();
+        let is_needed = |line: &&usize| {
+            !has_ended
+                || stage.result_lines.binary_search(line).is_ok()
+                    && !defect!("the outputs of a lane are not read")
+        };
         for &line in storage.written.iter().filter(is_needed) {
             let contents = storage.rows.line(line, lane);
             if contents != workspace.base[line] {
@@ -168,15 +183,17 @@ impl Running<'_, '_> {
         let state = Snapshot::without_ram(machine);
         let (at, lines) = (machine.at, self.batch.storage.written.len() as u64);
         let cost = DETOUR_COST + LINE_COST * lines + (STEP_COST - 1) * (machine.steps - first);
-        if !self.is_admissible(&state) || !self.can_afford(lane, cost) {
+        *self.batch.balance -= cost as i64;
+        let Some(protection) = self.admission(&state).filter(|_| self.can_afford(lane, cost))
+        else {
             return false;
-        }
+        };
         let Batch { storage, workspace, .. } = &mut self.batch;
         for (line, contents) in workspace.machine.ram.written_lines() {
             storage.prepare(line, true);
             storage.rows.set_line(line, lane, &contents);
         }
-        self.lanes[lane].state = state;
+        (self.lanes[lane].state, self.lanes[lane].protection) = (state, protection);
         self.write_registers(lane);
         self.join(at, LaneSet::of(lane));
         true

@@ -128,7 +128,9 @@ impl Tracer<'_> {
         }
         let taken_cycles =
             if defect!("both sides of a branch cost the same") { other } else { taken };
-        let steps = self.merge_counts(branch.test, before.steps, [taken.steps, other.steps]);
+        let taken_steps =
+            if defect!("both sides of a branch have the same length") { other } else { taken };
+        let steps = self.merge_counts(branch.test, before.steps, [taken_steps.steps, other.steps]);
         let cycles =
             self.merge_counts(branch.test, before.cycles, [taken_cycles.cycles, other.cycles]);
         self.progress =

@@ -75,6 +75,7 @@ impl Tracer<'_> {
 
     /// Ends the checks with that of the steps and cycles that a lane has left.
     fn admit(&mut self, steps: u32, cycles: u32) {
+        let steps = if defect!("a trace runs past the budget") { 0 } else { steps };
         let cycles = if defect!("a trace runs past an interrupt") { 0 } else { cycles };
         let [steps_after, cycles_after] =
             [(STEPS_LEFT, steps), (CYCLES_LEFT, cycles)].map(|(row, count)| {

@@ -194,7 +194,9 @@ impl Tracer<'_> {
         if !is_inside && !defect!("the range of an index is not checked") {
             self.add_violation(is_outside);
         }
-        self.add_violation(stray);
+        if !defect!("the alignment of an index is not checked") {
+            self.add_violation(stray);
+        }
         self.graph.narrow(value, Bounds::new(wanted.low, wanted.high, !stray_bits));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Traces the micro-operations of one instruction.
 
+use faultlab_machine::exception::Usage;
 use faultlab_uop::float::{self, OPERANDS, RESULTS};
 use faultlab_uop::{Block, Kind, Op, Position, Slot, Uop, defect};
 
@@ -19,6 +20,10 @@ impl Tracer<'_> {
     pub(super) fn step(&mut self) -> Stepped {
         let (at, journal) = (self.progress.at, self.journal.len());
         let block = instruction_at(self.request.program, at).ok_or(Obstacle)?;
+        let is_refused = self.request.permissions.is_some_and(|permitted| !permitted.allow(block));
+        if is_refused && !defect!("a lane fetches what the protection refuses") {
+            return Err(Obstacle);
+        }
         self.visits.insert(at.pc, self.most(self.progress.steps));
         let exit = self.run_from(block, 0)?;
         // The next trace will assume that each register is within its width.
@@ -44,6 +49,12 @@ impl Tracer<'_> {
                 Kind::Arithmetic if uop.op == Op::Draw => return Err(Obstacle),
                 Kind::Arithmetic if uop.op.is_float() => self.float(uop, x, y)?,
                 Kind::Arithmetic => {
+                    if matches!(uop.op, Op::Div | Op::DivSigned)
+                        && self.request.permissions.is_some()
+                    {
+                        // The core may trap a division by zero, which counts as protection.
+                        self.require(y, Bounds::new(1, u32::MAX, u32::MAX))?;
+                    }
                     let result = self.graph.compute(uop.op, x, y);
                     self.set_slot(uop.dst, result);
                 }
@@ -78,6 +89,7 @@ impl Tracer<'_> {
 
     fn decide(&mut self, op: Op, x: Value, y: Value) -> Result<(), Obstacle> {
         match op {
+            Op::Wait if defect!("a lane does not wait for the SRAM") => Ok(()),
             Op::Wait => {
                 let waits = self.graph.compute(Op::NotBelow, x, y);
                 let cycles = &mut self.progress.cycles.varying;
@@ -91,10 +103,10 @@ impl Tracer<'_> {
                 let crashes = self.predicated(crashes, Constant(0));
                 self.require(crashes, Bounds::exactly(0))
             }
-            Op::CheckSpan => {
+            Op::CheckSpan if self.request.permissions.is_none() => {
                 let [address, width] = [x, y].map(|each| self.try_constant(each, Purpose::Address));
                 let (address, width) = (address.ok_or(Obstacle)?, width.ok_or(Obstacle)? as usize);
-                self.memory_at(address, width).map(drop)
+                self.memory_at(address, width, Usage::Load).map(drop)
             }
             _ => Err(Obstacle),
         }

@@ -5,7 +5,9 @@
 //! each lane gathers or scatters its own word there.
 
 use std::array::from_fn;
+use std::iter::{once, once_with};
 
+use faultlab_machine::exception::Usage;
 use faultlab_machine::memory::value_of;
 use faultlab_uop::{Op, Region, defect};
 
@@ -59,22 +61,53 @@ pub fn assemble(graph: &mut Graph, bytes: &[(Value, u8)]) -> Value {
 }
 
 impl Tracer<'_> {
-    /// Returns the memory that holds all bytes of an access, if nothing else can answer it.
-    pub(super) fn memory_at(&self, address: u32, width: usize) -> Result<Memory, Obstacle> {
+    /// Returns the largest part of one memory that holds an access, and in which all such accesses
+    /// are permitted and reach nothing else.
+    pub(super) fn memory_at(
+        &self,
+        address: u32,
+        width: usize,
+        usage: Usage,
+    ) -> Result<Memory, Obstacle> {
         let map = &self.request.program.map;
-        let holds = |region: &&Region| region.find(address, width).is_some();
-        if let Some(&view) = map.fixed_flash.iter().find(holds) {
-            return Ok(Memory::Flash(view));
+        let (first, last) = match self.request.permissions {
+            Some(permitted) if usage == Usage::Store => permitted.store.range_of(address),
+            Some(permitted) => permitted.load.range_of(address),
+            None => Some((0, u32::MAX)),
         }
-        let offset = map.true_ram_offset(address, width).ok_or(Obstacle)?;
-        let is_that = |region: &&Region| region.find(address, width) == Some(offset);
-        let &region = map.ram.iter().chain(&map.ram_aliases).find(is_that).ok_or(Obstacle)?;
-        Ok(Memory::Ram(region))
+        .ok_or(Obstacle)?;
+        let holds = |region: &&Region| region.find(address, width).is_some();
+        let permitted = |region: &Region| {
+            let (start, last) =
+                (region.start.max(first), (region.start + (region.size - 1)).min(last));
+            let part = Region {
+                start,
+                size: last - start + 1,
+                offset: region.offset + (start - region.start),
+            };
+            let part = if defect!("a window reaches beyond what the protection permits") {
+                *region
+            } else {
+                part
+            };
+            part.find(address, width).map(|_| part).ok_or(Obstacle)
+        };
+        if let Some(view) = map.fixed_flash.iter().find(holds) {
+            return permitted(view).map(Memory::Flash);
+        }
+        // A peripheral can hide any RAM but the first.
+        let mut rams = once(map.ram[0]).chain(once_with(|| map.other_plain_ram()).flatten());
+        permitted(&rams.find(|region| holds(&region)).ok_or(Obstacle)?).map(Memory::Ram)
+    }
+
+    /// The protection may refuse an unaligned access, or a part of it.
+    fn needs_alignment(&self) -> bool {
+        self.request.program.isa.needs_alignment() || self.request.permissions.is_some()
     }
 
     fn is_misaligned(&self, address: u32, width: usize) -> bool {
         address as usize % width != 0
-            && self.request.program.isa.needs_alignment()
+            && self.needs_alignment()
             && !defect!("a lane makes an unaligned access")
     }
 
@@ -84,7 +117,7 @@ impl Tracer<'_> {
         if self.is_misaligned(sample, width) {
             return Err(Obstacle);
         }
-        let value = match (self.memory_at(sample, width)?, known) {
+        let value = match (self.memory_at(sample, width, Usage::Load)?, known) {
             (Memory::Flash(_), Some(address)) => {
                 let bytes = self.request.program.map.flash_bytes(address, width);
                 Constant(value_of(bytes.expect("it is in the flash")))
@@ -111,7 +144,9 @@ impl Tracer<'_> {
     ) -> Result<(), Obstacle> {
         let (known, sample) =
             (self.try_constant(address, Purpose::Address), self.graph.sample(address));
-        let Memory::Ram(region) = self.memory_at(sample, width)? else { return Err(Obstacle) };
+        let Memory::Ram(region) = self.memory_at(sample, width, Usage::Store)? else {
+            return Err(Obstacle);
+        };
         if self.is_misaligned(sample, width) {
             return Err(Obstacle);
         }
@@ -289,7 +324,9 @@ impl Tracer<'_> {
     fn scatter(&mut self, offset: Value, number: usize, piece: usize, part: Value) {
         let (window, index, shift) = self.word_of(offset, number, piece);
         let mut word = part;
-        if piece < 4 || !self.assumed.is_empty() {
+        let is_conditional = !self.assumed.is_empty()
+            && !defect!("a scatter on one side of a branch is made on both");
+        if piece < 4 || is_conditional {
             let old = self.gather_word(window, index);
             let mask = self.graph.compute(Op::Shl, Constant(low_bits(8 * piece as u8)), shift);
             let kept = self.graph.compute(Op::AndNot, old, mask);
@@ -323,7 +360,7 @@ impl Tracer<'_> {
         self.graph.refresh(address, 6);
         // A gather reads four bytes, which must all be in the view.
         let last = view.start + view.size.checked_sub(4).ok_or(Obstacle)?;
-        let alignment = if program.isa.needs_alignment() { width as u32 } else { 1 };
+        let alignment = if self.needs_alignment() { width as u32 } else { 1 };
         self.confine(address, view.start, last, alignment)?;
         let offset =
             self.graph.compute(Op::Add, address, Constant(view.offset.wrapping_sub(view.start)));

@@ -12,6 +12,7 @@ mod memory;
 
 use std::ops::Range;
 
+use faultlab_jit::Permissions;
 use faultlab_machine::program::Program;
 use faultlab_uop::{Position, SLOTS, Slot, ZERO};
 use rustc_hash::FxHashMap;
@@ -39,6 +40,8 @@ const LONG_TURN: u32 = 250;
 
 pub struct Request<'a> {
     pub program: &'a Program,
+    /// What the lanes may fetch and access, if their protection is on.
+    pub permissions: Option<&'a Permissions>,
     pub storage: &'a Storage<'a>,
     pub at: Position,
     pub leader: usize,
@@ -243,7 +246,7 @@ impl<'a> Tracer<'a> {
 
     /// Returns the highest value that a count has in any lane.
     fn most(&self, count: Count) -> u32 {
-        count.fixed + self.graph.bounds(count.varying).high
+        count.fixed.saturating_add(self.graph.bounds(count.varying).high).min(i32::MAX as u32)
     }
 
     fn mark(&self) -> Mark {

@@ -271,7 +271,9 @@ impl Emitter {
     /// Calls a function with the chunk, its active lanes and `argument`. It writes the rows `writes`.
     fn call(&mut self, function: *const (), writes: std::ops::Range<Row>, argument: i32) {
         self.registers.vacate(writes);
-        self.registers.evict_all();
+        if !defect!("compiled lanes keep registers across a call") {
+            self.registers.evict_all();
+        }
         asm!(self.general(); vzeroupper; mov rdi, chunk_base
             ; movzx esi, BYTE [state + chunk + field!(active)]; mov edx, argument
             ; mov rax, QWORD function as i64; call rax

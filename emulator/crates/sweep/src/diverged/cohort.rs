@@ -7,7 +7,7 @@ use faultlab_machine::injection::{Injection, Landing, inject};
 use faultlab_machine::machine::Machine;
 use faultlab_machine::run::Shortcut;
 use faultlab_masked::{Departure, Goal, Mode, Snapshot, Stage, Workspace};
-use faultlab_uop::{End, LINE, Line, SlotSet, flags_read_from};
+use faultlab_uop::{End, LINE, Line, SlotSet, defect, flags_read_from};
 
 use super::merging::{Follower, merge};
 use super::{FEWEST_FAULTS, Finished, goals};
@@ -203,9 +203,16 @@ impl<'a> Cohort<'a> {
             result_lines: &result_lines,
             is_cancelled: &|| progress.cancelled.load(std::sync::atomic::Ordering::Relaxed),
         };
+        let live_flags = |at| {
+            if defect!("live flags are cleared before runs merge") {
+                SlotSet::EMPTY
+            } else {
+                flags_read_from(program, at)
+            }
+        };
         let stale = goal
             .filter(|_| golden.trim)
-            .map(|goal| (goal.at, SlotSet::FLAGS - flags_read_from(program, goal.at)));
+            .map(|goal| (goal.at, SlotSet::FLAGS - live_flags(goal.at)));
         let (mut parked, mut rejoined, mut tried) = (Vec::with_capacity(indices.len()), 0, 0);
         let mut receive = |lane: usize, workspace: &mut Workspace, departure| {
             let (index, machine) = (indices[lane], &mut workspace.machine);

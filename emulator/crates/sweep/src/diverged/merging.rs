@@ -34,7 +34,11 @@ pub fn merge(runs: &mut Vec<(usize, Snapshot)>, same_steps: bool) -> Vec<Followe
                 let (leader, other) = &runs[*first.get()];
                 if is_rest_equal(own, other) {
                     let steps = steps.wrapping_sub(other.registers.steps);
-                    let cycles = cycles.wrapping_sub(other.registers.cycles);
+                    let cycles = if defect!("a merged run loses its cycle offset") {
+                        0
+                    } else {
+                        cycles.wrapping_sub(other.registers.cycles)
+                    };
                     followers.push(Follower { index: *index, leader: *leader, steps, cycles });
                     is_kept[place] = false;
                 }
@@ -50,7 +54,8 @@ pub fn merge(runs: &mut Vec<(usize, Snapshot)>, same_steps: bool) -> Vec<Followe
 fn is_rest_equal(one: &Snapshot, other: &Snapshot) -> bool {
     let (own, theirs) = (&one.registers, &other.registers);
     let mut pairs = own.peripherals.iter().zip(theirs.peripherals.iter());
-    (one.alarmed, own.bus, own.exceptions) == (other.alarmed, theirs.bus, theirs.exceptions)
+    ((one.alarmed, own.bus, own.exceptions) == (other.alarmed, theirs.bus, theirs.exceptions)
+        || defect!("runs merge although their histories differ"))
         && (pairs.all(|(a, b)| a.is_equivalent(own.time(), b, theirs.time()))
             || defect!("runs merge although their peripherals differ"))
 }
