@@ -9,7 +9,7 @@ use super::Setup;
 use super::armv8m_registers::{ADDED, NON_SECURE_ALIAS, SYSRESETREQS};
 use super::banks::NON_SECURE;
 use super::state::{Exceptions, State, ccr, number};
-use super::systick::{CLKSOURCE, COUNTFLAG};
+use super::systick::{self, CLKSOURCE, COUNTFLAG};
 use crate::profile::Features;
 
 const BASE: u32 = 0xe000_e000;
@@ -414,6 +414,10 @@ impl Peripheral for SystemControl {
             self.state.kept.tick_value = 0;
         }
         self.state.set_tick_time(to.cycles);
+    }
+
+    fn keeps_time(&self) -> bool {
+        self.state.kept.tick_control & systick::ENABLE != 0
     }
 
     fn can_interrupt(&self) -> bool {

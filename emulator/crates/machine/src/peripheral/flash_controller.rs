@@ -260,6 +260,10 @@ impl Peripheral for FlashController {
         self.registers.clone()
     }
 
+    fn keeps_time(&self) -> bool {
+        false
+    }
+
     fn read(&mut self, access: Access, _: RngStream) -> u32 {
         let word = match self.register_at(access.address) {
             Register::Status(port) => self.ports[port].status,

@@ -99,6 +99,12 @@ pub trait Peripheral: State + Send + Sync {
     /// therefore be clamped to `to`, unless its distance from `from` still matters.
     fn rebase(&mut self, _from: Time, _to: Time) {}
 
+    /// Returns whether `rebase` may change the present state. If not, states are compared without
+    /// copying them. True is always a safe answer.
+    fn keeps_time(&self) -> bool {
+        true
+    }
+
     /// Returns whether the peripheral can affect the core without being read, as an interrupt or a
     /// reset does. The sweep then compares its state at every rejoin. The answer must not change.
     fn can_interrupt(&self) -> bool {
@@ -149,6 +155,9 @@ impl<T: Peripheral + Clone + PartialEq> State for T {
     }
 
     fn is_equivalent(&self, now: Time, other: &dyn Peripheral, other_now: Time) -> bool {
+        if !self.keeps_time() && !other.keeps_time() {
+            return self == same_type::<T>(other);
+        }
         let relative = |peripheral: &T, now| {
             let mut copy = peripheral.clone();
             if defect!("a run rejoins whatever the time to a peripheral's next event") {

@@ -52,6 +52,10 @@ impl Peripheral for RegisterBank {
         self.words.iter().map(|word| (word.address, 4)).collect()
     }
 
+    fn keeps_time(&self) -> bool {
+        false
+    }
+
     fn read(&mut self, access: Access, _: RngStream) -> u32 {
         let seed = self.noise_seed;
         let (word, stored) = self.find(access.address);
