@@ -16,8 +16,8 @@ use crate::trace::Trace;
 const MOST_TRACES: usize = 400;
 const MOST_STEPS: u64 = 400_000;
 const MOST_SHAPES: usize = 12;
-/// The most values of one row for which narrow groups get traces.
-const MOST_NARROW_VALUES: usize = 24;
+/// The most traces that narrow groups may cause, or groups whose lanes disagree.
+const MOST_UNUSUAL_TRACES: usize = 48;
 /// With this many traces, a family is crowded.
 const CROWD: usize = 3;
 
@@ -47,6 +47,16 @@ pub struct Family {
     /// These two are for narrow groups, and then for wide ones.
     varying: [Varying; 2],
     history: [History; 2],
+}
+
+impl History {
+    /// Returns the rows, other than `kept`, that have had nearly the most values.
+    fn most_varied(&self, kept: Row) -> Vec<Row> {
+        let counts = self.values.iter().map(|(&row, values)| (row, values.len()));
+        let counts = counts.filter(|&(row, _)| row != kept);
+        let most = counts.clone().map(|(_, count)| count).max().unwrap_or(0);
+        counts.filter(|&(_, count)| 2 * count > most.max(2)).map(|(row, _)| row).collect()
+    }
 }
 
 /// The progress of a search for a trace.
@@ -137,18 +147,14 @@ impl Family {
 
     /// Stops guarding what has bred too many traces. It may drop all traces. `kept` is a row that
     /// must stay guarded.
-    pub fn limit_growth(&mut self, kept: Row) {
+    pub fn limit_growth(&mut self, kept: Row, is_mixed: bool) {
         let [narrow, wide] = &mut self.history;
-        narrow.values.retain(|&row, values| {
-            let is_varying = values.len() > MOST_NARROW_VALUES && row != kept;
-            self.varying[0].rows.extend(is_varying.then_some(row));
-            !is_varying
-        });
-        wide.values.remove(&kept);
-        if wide.traces > MOST_TRACES || wide.steps > MOST_STEPS {
-            let most = wide.values.values().map(FxHashSet::len).max().unwrap_or(0);
-            let many = wide.values.iter().filter(|(_, values)| 2 * values.len() > most.max(2));
-            let rows = many.map(|(&row, _)| row).collect();
+        if narrow.traces > MOST_UNUSUAL_TRACES {
+            self.varying[0].rows.extend(std::mem::take(narrow).most_varied(kept));
+        }
+        let most = if is_mixed { MOST_UNUSUAL_TRACES } else { MOST_TRACES };
+        if wide.traces > most || wide.steps > MOST_STEPS {
+            let rows = wide.most_varied(kept);
             self.vary(Varying { rows, sites: Vec::new() });
         } else if self.shapes.len() > MOST_SHAPES {
             let many = wide.rows.iter().filter(|(_, rows)| rows.len() > MOST_SHAPES / 2);

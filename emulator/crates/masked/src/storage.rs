@@ -10,6 +10,8 @@ use crate::trace::Guard;
 
 /// The number of distinct values among which the most common one is sought.
 const VALUES_TRIED: usize = 4;
+/// Pointers that are nearer than this are taken to walk through one array.
+const SMALLEST_OBJECT: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Presence {
@@ -71,25 +73,38 @@ impl<'a> Storage<'a> {
         }
     }
 
-    /// Returns whether enough lanes share one value for a guard, which need not be the guard's own.
+    /// Returns whether the lanes agree well enough for a guard: most share one value, which need not
+    /// be the guard's own, or nearly all point to one of a few separate objects.
     pub fn agree(&self, lanes: LaneSet, guard: &Guard) -> bool {
-        self.has_quorum(lanes, guard, guard.quorum(lanes.len()))
+        self.agree_with(lanes, guard, 0)
     }
 
-    /// Returns whether `quorum` of the lanes are found to share a value in the bits of a guard.
-    pub fn has_quorum(
-        &self,
-        mut lanes: LaneSet,
-        &Guard { row, mask, .. }: &Guard,
-        quorum: usize,
-    ) -> bool {
-        (0..VALUES_TRIED).any(|attempt| {
+    /// Works like `agree` for `lanes` together with `further` lanes that have the guard's value.
+    pub fn agree_with(&self, mut lanes: LaneSet, guard: &Guard, further: usize) -> bool {
+        let Guard { row, mask, is_pointer, .. } = *guard;
+        let (size, mut values) = (lanes.len() + further, [0; VALUES_TRIED]);
+        let mut are_objects = is_pointer;
+        for attempt in 0..VALUES_TRIED {
             // Outliers are often neighbours, so the values come from both ends in turn.
             let lane = if attempt % 2 == 0 { lanes.first() } else { lanes.last() };
-            let Some(lane) = lane.filter(|_| lanes.len() >= quorum) else { return false };
-            let equal = self.matching(lanes, row, mask, self.get(row, lane) & mask);
-            lanes = lanes - equal;
-            equal.len() >= quorum
-        })
+            let (value, others) = match lane {
+                _ if attempt == 0 && further > 0 => (guard.value, further),
+                Some(lane) => (self.get(row, lane) & mask, 0),
+                None => return true,
+            };
+            let equal = self.matching(lanes, row, mask, value);
+            if 4 * (equal.len() + others) >= 3 * size {
+                return true;
+            }
+            are_objects &=
+                values[..attempt].iter().all(|&other| value.abs_diff(other) >= SMALLEST_OBJECT);
+            (values[attempt], lanes) = (value, lanes - equal);
+            match (are_objects, lanes.len()) {
+                (true, rest) if 8 * rest <= size => return true,
+                (false, rest) if 4 * rest < 3 * size => return false,
+                _ => {}
+            }
+        }
+        false
     }
 }

@@ -24,14 +24,6 @@ pub struct Guard {
     pub is_pointer: bool,
 }
 
-impl Guard {
-    /// Returns how many lanes of a group must share one value for the guard to be worthwhile. A few
-    /// different pointers are better served by as many traces than by gathers.
-    pub fn quorum(&self, lanes: usize) -> usize {
-        if self.is_pointer { lanes / 4 } else { lanes * 3 / 4 }
-    }
-}
-
 /// Where the lanes are after a trace.
 #[derive(Clone, Copy)]
 pub enum Exit {

@@ -14,11 +14,13 @@ use crate::hang::Period;
 use crate::sweep::Sweep;
 use crate::task::Task;
 
-/// A run that goes on for this many checkpoint intervals after its injection is checked for a hang.
-const SUSPECTED_HANG: u64 = 4;
 /// The least number of consecutive steps in which the run is checked. A hang is cut short only if
 /// its period fits such a window.
 const MIN_WINDOW: u64 = 256;
+/// A watched step costs many times as much as one in JIT code. So windows are this many checkpoint
+/// intervals apart at least, and cover only one in this many steps of a long run.
+const LEAST_GAP: u64 = 8;
+const WATCHED_SHARE: u64 = 512;
 /// The most checkpoints with which a run is compared in one window.
 const COMPARISONS: u32 = 24;
 /// About how many steps a run takes in the masked lanes in the time of one step that is searched.
@@ -48,13 +50,15 @@ pub struct Scalar<'a> {
     next_checkpoint: u64,
     /// With `Any`, this is the fault's first run, which may end as [`ScalarEnd::Diverged`].
     rejoin: Rejoin,
+    /// Whether `run` first tries trimmed blocks.
+    pub trim: bool,
 }
 
 impl<'a> Scalar<'a> {
     /// Prepares the first run of a task.
     pub fn first(sweep: &'a Sweep<'a>, task: Task) -> Self {
         let next_checkpoint = sweep.recording.checkpoints.step_after(task.step).unwrap_or(0);
-        Self { sweep, next_checkpoint, rejoin: Rejoin::Any }
+        Self { sweep, next_checkpoint, rejoin: Rejoin::Any, trim: sweep.golden.trim }
     }
 
     /// Prepares the run of a task that has left the golden path.
@@ -82,7 +86,7 @@ impl<'a> Scalar<'a> {
             let ending = self.finish(machine, &fault[0], injected, trim);
             (!(trim && machine.loaded_flags)).then_some(ending)
         };
-        let ending = attempt(self.sweep.golden.trim).or_else(|| attempt(false));
+        let ending = attempt(self.trim).or_else(|| attempt(false));
         ending.expect("a run without trimmed blocks is always valid")
     }
 
@@ -144,8 +148,10 @@ impl<'a> Scalar<'a> {
         machine.advance_to(self.next_checkpoint, budget, trim)?;
         let mut period: Option<Period> = None;
         loop {
-            let window =
-                (2 * recording.spacing).max(MIN_WINDOW).max((machine.steps - injected_at) / 128);
+            let least = period.as_ref().map_or(MIN_WINDOW / 2, |_| MIN_WINDOW);
+            let window = (recording.spacing * 3 / 2)
+                .max(least)
+                .max((machine.steps - injected_at) / WATCHED_SHARE);
             let until = machine.steps + window;
             let mut comparisons = COMPARISONS;
             while machine.steps < until {
@@ -163,9 +169,9 @@ impl<'a> Scalar<'a> {
             if period.is_some() && self.is_better_in_lanes(injected_at, machine.steps, trim) {
                 return Ok(ScalarEnd::Diverged);
             }
-            machine.advance_to(2 * machine.steps - injected_at, budget, trim)?;
-            let long = machine.steps - injected_at > SUSPECTED_HANG * recording.spacing;
-            period = long.then(|| Period::starting_at(machine));
+            let unwatched = (machine.steps - injected_at).max(LEAST_GAP * recording.spacing);
+            machine.advance_to(machine.steps + unwatched, budget, trim)?;
+            period = Some(Period::starting_at(machine));
         }
     }
 

@@ -50,7 +50,9 @@ impl Running<'_, '_> {
         }
         if std::mem::take(&mut self.has_traced) {
             let families = &mut self.batch.cache.heads[group.head].families;
-            families.iter_mut().for_each(|family| family.limit_growth(self.stack_pointer));
+            for (mixed, family) in families.iter_mut().enumerate() {
+                family.limit_growth(self.stack_pointer, mixed != 0);
+            }
             self.batch.cache.limit_size();
         }
     }
@@ -203,10 +205,7 @@ impl Running<'_, '_> {
     fn learn_from_split(&mut self, id: TraceId, rest: LaneSet, size: usize) {
         let (storage, head) = (&self.batch.storage, &mut self.batch.cache.heads[id.head]);
         let splits = |guard: &&Guard| {
-            let Guard { row, mask, value, .. } = **guard;
-            size - rest.len() + storage.matching(rest, row, mask, value).len() < guard.quorum(size)
-                && !storage.has_quorum(rest, guard, guard.quorum(size))
-                && row != self.stack_pointer
+            guard.row != self.stack_pointer && !storage.agree_with(rest, guard, size - rest.len())
         };
         if let Some(&guard) = head.families[id.family].traces[id.index].guards.iter().find(splits) {
             head.note_split(id.family, guard);

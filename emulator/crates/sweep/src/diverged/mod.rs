@@ -50,12 +50,18 @@ pub fn run(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task]) -> Vec<Finish
             _ => finished.push((task, end, landings)),
         }
     }
-    scalar.extend(late);
-    finished.extend(map_tasks(sweep, &scalar, |task, cursor| {
-        let (fault, mut landings) = (faults[task.fault], Vec::new());
-        let scalar = Scalar::after_diverging(sweep, task);
-        let end = scalar.run(&mut cursor.faulted, &mut cursor.golden, fault, &mut landings);
-        (task, end, landings)
-    }));
+    // The lanes return a task as diverged if it has read flags that they had left stale.
+    finished.extend(run_scalar(sweep, faults, &scalar, false));
+    finished.extend(run_scalar(sweep, faults, late, sweep.golden.trim));
     finished
+}
+
+fn run_scalar(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task], trim: bool) -> Vec<Finished> {
+    map_tasks(sweep, tasks, |task, cursor| {
+        let (mut scalar, mut landings) = (Scalar::after_diverging(sweep, task), Vec::new());
+        scalar.trim = trim;
+        let end =
+            scalar.run(&mut cursor.faulted, &mut cursor.golden, faults[task.fault], &mut landings);
+        (task, end, landings)
+    })
 }
