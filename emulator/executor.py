@@ -1,8 +1,7 @@
 """The executor that runs a job on an engine."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,11 @@ from ..contracts.job import Job, Span, Stimulus
 from ..contracts.leakage import Marks, Probe, Traces, Watched
 from ..contracts.observations import LANDING, RUN, End, Observations
 from ..contracts.roles import Progress
-from .engine import Engine, RecordedCall, Swept
+from .engine import Engine, GoldenRun, RecordedCall, Report, Swept
+from .fast.engine import FastEngine, Unrecorded
 from .image.address_space import flash_aliases
-from .image.start import Ram, Start, call_start, first_calls, initial_ram
+from .image.start import Ram, Start, Starts, first_calls, writable
+from .recent import Recent
 from .shadow import Shadow
 
 MOST_STEPS = 50_000_000
@@ -24,6 +25,13 @@ MOST_STEPS = 50_000_000
 _CALLS_KEPT = 4
 _MOST_STEPS_KEPT = 24_000_000
 """Above this total, only one recorded call is cached. A recording takes about 35 bytes a step."""
+_RAM_KEPT = 8 * 2**20
+"""The bytes of RAM of the stimuli whose golden runs are cached. Each has four copies of its RAM."""
+_RAM_AT_ONCE = 32 * 2**20
+"""The bytes of RAM of the stimuli that run at once."""
+_MOST_AT_ONCE = 512
+
+_Item = TypeVar("_Item")
 
 
 def default_budget(golden_steps: int, least_budget: int) -> int:
@@ -40,63 +48,85 @@ def _forget_golden_fault(golden: np.void, runs: NDArray[np.void]) -> None:
         runs["fault"][same] = runs["fault_address"][same] = 0
 
 
+def _as_column(swept: Swept) -> Observations:
+    return Observations(swept.runs[:, None], swept.outputs[:, None], swept.landings[:, None])
+
+
+class _Prepared(NamedTuple):
+    start: Start
+    golden: GoldenRun
+    unrecorded: Unrecorded | None
+    """The call, if faults can run on it with no recording."""
+
+
 class Emulator:
+    """Runs a job. Several threads may use it at once."""
+
     def __init__(self, job: Job, engine: Engine) -> None:
-        self._job, self._engine = job, engine
+        self._job, self._engine, self._starts = job, engine, Starts(job)
+        self._fast = engine if isinstance(engine, FastEngine) else None
         self._golden_budget = min(job.budget or MOST_STEPS, MOST_STEPS)
-        self._steps = 0
-        self._prepared = lru_cache(_CALLS_KEPT)(self._prepare)
-        self._after_setup = lru_cache(_CALLS_KEPT * (len(job.setup) + 1))(self._set_up)
+        size = sum(region.size for region in writable(job.chip))
+        kept = min(max(_RAM_KEPT // size, _CALLS_KEPT), _MOST_AT_ONCE)
+        self._at_once = min(max(_RAM_AT_ONCE // size, 1), _MOST_AT_ONCE)
+        self._prepared = Recent(kept, self._prepare)
+        self._after_setup = Recent(kept + _CALLS_KEPT * len(job.setup), self._set_up)
+        self._recorded, self._steps = Recent(_CALLS_KEPT, self._record), 0
+        self._traced = set[Stimulus]()
+        """The stimuli whose path has been asked for, as that of a sweep's own stimuli is."""
 
     def release(self) -> None:
         """Drop the recordings of golden runs, which can be large. They are made again on demand."""
-        self._prepared.cache_clear()
-        self._after_setup.cache_clear()
+        for cache in (self._recorded, self._prepared, self._after_setup):
+            cache.clear()
 
     def golden(self, stimuli: Sequence[Stimulus]) -> Observations:
-        golden = [self._prepared(stimulus)[1].golden for stimulus in stimuli]
-        outputs = np.frombuffer(b"".join(each.outputs for each in golden), np.uint8)
+        runs, outputs = list[bytes](), list[bytes]()
+        for part in self._parts(stimuli):
+            for call in self._prepared.get(part):
+                runs.append(call.golden.run.tobytes())
+                outputs.append(call.golden.outputs)
+        shape = 1, len(stimuli)
         return Observations(
-            np.array([[each.run for each in golden]], RUN),
-            outputs.reshape(1, len(golden), self._job.output_size),
-            np.empty((1, len(golden), 0), LANDING),
+            np.frombuffer(bytearray().join(runs), RUN).reshape(shape),
+            np.frombuffer(b"".join(outputs), np.uint8).reshape(*shape, self._job.output_size),
+            np.empty((*shape, 0), LANDING),
         )
 
     def trace(self, stimulus: Stimulus) -> NDArray[np.uint32]:
-        return self._prepared(stimulus)[1].trace()
+        self._traced.add(stimulus)
+        return self._recorded.get([stimulus])[0].trace()
 
     def read(self, stimulus: Stimulus, span: Span) -> bytes:
-        return Ram(self._job.chip, self._prepared(stimulus)[0].ram).read(span)
+        return Ram(self._job.chip, self._prepared.get([stimulus])[0].start.ram).read(span)
 
     def budget(self, stimulus: Stimulus) -> int:
         """Return the number of steps after which a faulted run ends as a hang."""
-        golden_steps = int(self._prepared(stimulus)[1].golden.run["steps"])
-        golden_steps = max(golden_steps, stimulus.usual_steps)
-        return self._job.budget or default_budget(golden_steps, self._job.least_budget)
+        return self._budget(stimulus, self._prepared.get([stimulus])[0].golden)
 
     def run(
         self, faults: Faults, stimuli: Sequence[Stimulus], progress: Progress = lambda _: None
     ) -> Observations:
-        def sweep(column: int, stimulus: Stimulus) -> Swept:
-            call = self._prepared(stimulus)[1]
-            swept = call.sweep(
-                faults,
-                self.budget(stimulus),
-                lambda done: progress((column + done / len(faults)) / len(stimuli)),
-            )
-            self._unalias_final_loop(call.golden.run, swept.runs)
-            _forget_golden_fault(call.golden.run, swept.runs)
-            return swept
-
+        columns = self._columns([faults] * len(stimuli), stimuli, progress)
         if len(stimuli) == 1 and len(faults):
-            runs, outputs, landings = sweep(0, stimuli[0])
-            return Observations(runs[:, None], outputs[:, None], landings[:, None])
-        runs = np.empty((len(faults), len(stimuli)), RUN)
-        outputs = np.empty((*runs.shape, self._job.output_size), np.uint8)
-        landings = np.empty((*runs.shape, faults.shape[1] - 1), LANDING)
-        for column, stimulus in enumerate(stimuli if len(faults) else ()):
-            runs[:, column], outputs[:, column], landings[:, column] = sweep(column, stimulus)
-        return Observations(runs, outputs, landings)
+            return _as_column(next(columns)[1])
+        found = self._blank(faults, len(stimuli))
+        for at, swept in columns:
+            found.runs[:, at], found.outputs[:, at], found.landings[:, at] = swept
+        return found
+
+    def run_lists(
+        self,
+        lists: Sequence[Faults],
+        stimuli: Sequence[Stimulus],
+        progress: Progress = lambda _: None,
+    ) -> list[Observations]:
+        """Run each list of faults on its own stimulus."""
+        columns = dict(self._columns(lists, stimuli, progress))
+        return [
+            _as_column(columns[at]) if len(faults) else self._blank(faults, 1)
+            for at, faults in enumerate(lists)
+        ]
 
     def cycles(self, stimuli: Sequence[Stimulus]) -> NDArray[np.int64]:
         return self.golden(stimuli).runs["cycles"][0].astype(np.int64)
@@ -116,49 +146,132 @@ class Emulator:
         return watched
 
     def power(self, stimuli: Sequence[Stimulus], probe: Probe) -> Traces:
-        traces = self._engine.power(list(map(self.start, stimuli)), self._golden_budget, probe)
+        starts = self._starts_of(stimuli, len(self._job.setup))
+        traces = self._engine.power(starts, self._golden_budget, probe)
         for row in np.flatnonzero(traces.runs["end"] > End.HANG):
-            self._prepare(stimuli[int(row)])  # This raises an error with the crash's real step.
+            self.golden([stimuli[int(row)]])  # This raises an error with the crash's real step.
         return traces
 
     def start(self, stimulus: Stimulus, number: int | None = None) -> Start:
         """Return the start of the tested call, or of the set-up call with that number."""
-        number = len(self._job.setup) if number is None else number
-        ram, system = self._after_setup(first_calls(stimulus, number))
-        start = call_start(self._job, stimulus, Ram(self._job.chip, ram), number)
-        return replace(start, system=system)
+        return self._starts_of([stimulus], len(self._job.setup) if number is None else number)[0]
 
     def ram_before(self, stimulus: Stimulus, number: int) -> Ram:
         """Return the RAM that the first `number` set-up calls leave."""
-        return Ram(self._job.chip, self._after_setup(first_calls(stimulus, number))[0])
+        return Ram(self._job.chip, self._after_setup.get([first_calls(stimulus, number)])[0][0])
+
+    def _budget(self, stimulus: Stimulus, golden: GoldenRun) -> int:
+        golden_steps = max(int(golden.run["steps"]), stimulus.usual_steps)
+        return self._job.budget or default_budget(golden_steps, self._job.least_budget)
+
+    def _blank(self, faults: Faults, stimuli: int) -> Observations:
+        shape = len(faults), stimuli
+        outputs = np.empty((*shape, self._job.output_size), np.uint8)
+        landings = np.empty((*shape, faults.shape[1] - 1), LANDING)
+        return Observations(np.empty(shape, RUN), outputs, landings)
+
+    def _parts(self, items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+        """Divide stimuli, or their indices, into the parts that run at once."""
+        # A reference engine's recordings must still be cached when their faults run.
+        size = self._at_once if self._fast else 1
+        return (items[first : first + size] for first in range(0, len(items), size))
+
+    def _columns(
+        self, lists: Sequence[Faults], stimuli: Sequence[Stimulus], progress: Progress
+    ) -> Iterator[tuple[int, Swept]]:
+        """Yield the index of each list that has faults, with its observations, in any order."""
+        total, finished = sum(map(len, lists)), 0
+
+        def report(runs: int) -> None:
+            progress((finished + runs) / total)
+
+        for part in self._parts([at for at, faults in enumerate(lists) if len(faults)]):
+            own = [stimuli[at] for at in part]
+            calls = self._prepared.get(own)
+            for index, swept in self._sweep([lists[at] for at in part], own, calls, report):
+                self._unalias_final_loop(calls[index].golden.run, swept.runs)
+                _forget_golden_fault(calls[index].golden.run, swept.runs)
+                finished += len(swept.runs)
+                yield part[index], swept
+
+    def _sweep(
+        self,
+        lists: Sequence[Faults],
+        stimuli: Sequence[Stimulus],
+        calls: Sequence[_Prepared],
+        report: Report,
+    ) -> Iterator[tuple[int, Swept]]:
+        """Sweep the stimuli that are worth a recording one by one, and then the others at once."""
+        fast, together = self._fast, dict[int, tuple[Unrecorded, Faults, int]]()
+        for index, (faults, stimulus) in enumerate(zip(lists, stimuli, strict=True)):
+            _, golden, call = calls[index]
+            steps, budget = int(golden.run["steps"]), self._budget(stimulus, golden)
+            is_swept = stimulus in self._traced or stimulus in self._recorded
+            if fast and call and not fast.prefers_recording(len(faults), steps, is_swept=is_swept):
+                together[index] = call, faults, budget
+            else:
+                yield index, self._recorded.get([stimulus])[0].sweep(faults, budget, report)
+        if fast and together:
+            yield from zip(together, fast.run(list(together.values()), report), strict=True)
 
     def _unalias_final_loop(self, golden: np.void, runs: NDArray[np.void]) -> None:
         """Give the golden run's address to runs that end in its loop through a flash alias."""
-        if golden["end"] == End.LOOP:
+        if int(golden["end"]) == End.LOOP:
             aliases = flash_aliases(self._job.chip, len(self._job.flash), int(golden["address"]))
             aliased = (runs["end"] == End.LOOP) & np.isin(runs["address"], aliases)
             runs["address"][aliased] = golden["address"]
 
     def _require_normal_end(self, stimulus: Stimulus, run: np.void) -> None:
-        stays_in_handler = run["end"] == End.LOOP and run["fault"] and not run["recovered"]
-        if run["end"] >= End.HANG or stays_in_handler:
+        end = int(run["end"])
+        stays_in_handler = end == End.LOOP and run["fault"] and not run["recovered"]
+        if end >= End.HANG or stays_in_handler:
             raise GoldenRunError(self._job.entry.name, stimulus.start, run)
 
-    def _prepare(self, stimulus: Stimulus) -> tuple[Start, RecordedCall]:
+    def _starts_of(self, stimuli: Sequence[Stimulus], number: int) -> list[Start]:
+        befores = self._after_setup.get([first_calls(stimulus, number) for stimulus in stimuli])
+        pairs = zip(stimuli, befores, strict=True)
+        return [self._starts.of(stimulus, number, *before) for stimulus, before in pairs]
+
+    def _unrecorded(self, starts: Sequence[Start], budget: int) -> Sequence[Unrecorded | None]:
+        return self._fast.unrecorded(starts, budget) if self._fast else [None] * len(starts)
+
+    def _record(self, stimuli: list[Stimulus]) -> list[RecordedCall]:
+        (stimulus,) = stimuli
         if self._steps * _CALLS_KEPT > _MOST_STEPS_KEPT:
-            self._prepared.cache_clear()
-        start = self.start(stimulus)
-        call = self._engine.call(start, self._golden_budget)
+            self._recorded.clear()
+        call = self._engine.call(self.start(stimulus), self._golden_budget)
         self._steps = int(call.golden.run["steps"])
         self._require_normal_end(stimulus, call.golden.run)
-        return start, call
+        return [call]
 
-    def _set_up(self, stimulus: Stimulus) -> tuple[bytes, tuple[int, ...]]:
-        """Run the set-up calls that `stimulus` has inputs for. Return the RAM and system state."""
-        if not stimulus.setup_inputs:
-            return bytes(initial_ram(self._job, stimulus)), ()
-        number = len(stimulus.setup_inputs) - 1
-        golden = self._engine.call(self.start(stimulus, number), MOST_STEPS).golden
-        if golden.run["end"] != End.RETURN:
-            raise GoldenRunError(self._job.setup[number].name, stimulus.start, golden.run)
-        return golden.ram, golden.system
+    def _prepare(self, stimuli: list[Stimulus]) -> list[_Prepared]:
+        """Make the golden runs. If several fail, raise the error of the first stimulus."""
+        try:
+            starts = self._starts_of(stimuli, len(self._job.setup))
+        except GoldenRunError:
+            for stimulus in stimuli[:-1]:
+                self._prepared.get([stimulus])
+            raise
+        prepared = list[_Prepared]()
+        calls = self._unrecorded(starts, self._golden_budget)
+        for stimulus, start, call in zip(stimuli, starts, calls, strict=True):
+            golden = (call or self._recorded.get([stimulus])[0]).golden
+            self._require_normal_end(stimulus, golden.run)
+            prepared.append(_Prepared(start, golden, call))
+        return prepared
+
+    def _set_up(self, stimuli: list[Stimulus]) -> list[tuple[bytes, tuple[int, ...]]]:
+        """Run the set-up calls that the stimuli have inputs for, which must be the same calls.
+
+        Return the RAM and the system's state after them.
+        """
+        if (number := len(stimuli[0].setup_inputs) - 1) < 0:
+            return [(self._starts.initial_ram(stimulus), ()) for stimulus in stimuli]
+        starts, states = self._starts_of(stimuli, number), list[tuple[bytes, tuple[int, ...]]]()
+        calls = self._unrecorded(starts, MOST_STEPS)
+        for stimulus, start, call in zip(stimuli, starts, calls, strict=True):
+            golden = (call or self._engine.call(start, MOST_STEPS)).golden
+            if int(golden.run["end"]) != End.RETURN:
+                raise GoldenRunError(self._job.setup[number].name, stimulus.start, golden.run)
+            states.append((golden.ram, golden.system))
+        return states

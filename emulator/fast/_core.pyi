@@ -8,6 +8,8 @@ _Profile = tuple[str, list[str], dict[str, int]]
 """The family, the features and the cycle counts of a core profile."""
 _Carried = tuple[Sequence[int], bool]
 """The `system` and `tested` fields of a `Start`."""
+_CallStart = tuple[Sequence[int], bytes, int, int, _Carried, _Spans]
+"""The `registers`, `ram`, `rng_stream` and `noise` of a `Start`, `_Carried`, and its `inputs`."""
 
 SOURCE_DIGEST: str
 """A digest of the Rust source that the library was built from."""
@@ -51,21 +53,12 @@ class FastCore:
     def __init__(self, layout: _Layout, threads: int, lanes: str) -> None: ...
 
 class FastCall:
-    """One call with its golden run. `inputs` affects the speed of a sweep, and never its result.
+    """One call with its golden run, which is recorded when that is first needed.
 
-    `peripherals` holds the seed for reads of undescribed registers, and the system's state.
+    The start's `inputs` affect the speed of a sweep, and never its result.
     """
 
-    def __init__(
-        self,
-        core: FastCore,
-        registers: Sequence[int],
-        ram: bytes,
-        rng_seed: int,
-        peripherals: tuple[int, _Carried],
-        inputs: _Spans,
-        budget: int,
-    ) -> None: ...
+    def __init__(self, core: FastCore, start: _CallStart, budget: int) -> None: ...
     def golden(self) -> tuple[bytes, bytes, bytes]:
         """Return the golden run's `RUN` record, its outputs, and the RAM after it."""
 
@@ -83,6 +76,22 @@ class FastCall:
         report: Callable[[int], None],
     ) -> list[bytearray]:
         """Run the faults. Return the `RUN` records, the outputs and the `LANDING` records."""
+
+class UnrecordedCall:
+    """One call with its golden run. The methods are those of `FastCall`."""
+
+    def golden(self) -> tuple[bytes, bytes, bytes]: ...
+    def system(self) -> list[int]: ...
+
+def golden_runs(
+    core: FastCore, starts: Sequence[_CallStart], budget: int, report: Callable[[int], None]
+) -> list[UnrecordedCall]: ...
+def faulted_runs(
+    core: FastCore,
+    calls: Sequence[tuple[UnrecordedCall, bytes, int, int]],
+    report: Callable[[int], None],
+) -> list[list[bytearray]]:
+    """Do what `FastCall.sweep` does for each call and the three arguments that follow it."""
 
 _Start = tuple[Sequence[int], bytes, int, _Carried]
 """The registers, the RAM and the seed of the RNG stream and the state of the privileged logic."""

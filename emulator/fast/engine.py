@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Literal
+from itertools import repeat
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...contracts.faults import Faults
-from ...contracts.job import Job
+from ...contracts.job import Job, Span
 from ...contracts.leakage import STEP, Probe, Traces, Watched
 from ...contracts.observations import LANDING, RUN, End, Shortcut
 from .. import wire
@@ -24,12 +25,37 @@ _NEEDS_FALLBACK = max(End) + 1
 Lanes = Literal["automatic", "compiled", "interpreted"]
 """When the masked lanes are used. The last two, which are for tests, send every fault there."""
 
+Recordings = Literal["automatic", "always", "never"]
+"""When faults run on a recording of the golden run. The last two are for tests."""
+
+_FEW_FAULTS = 64
+"""A recording never pays for fewer faults than this."""
+_MANY_FAULTS = 768
+_LONG_RUN = 20_000
+"""A recording and its analysis cost about as much as `_MANY_FAULTS` runs of at least this many
+steps. In a shorter run, each fault has a fixed cost that outweighs the recording.
+"""
+
+
+class Unrecorded(NamedTuple):
+    """A call whose golden run has been made, but not recorded."""
+
+    start: Start
+    golden: GoldenRun
+    native: _core.UnrecordedCall
+    golden_budget: int
+
 
 class FastEngine:
     def __init__(
-        self, job: Job, threads: int, fallback: Engine, lanes: Lanes = "automatic"
+        self,
+        job: Job,
+        threads: int,
+        fallback: Engine,
+        lanes: Lanes = "automatic",
+        recordings: Recordings = "automatic",
     ) -> None:
-        chip, self._fallback = job.chip, fallback
+        chip, self._fallback, self._recordings = job.chip, fallback, recordings
         self._core = _core.FastCore(
             {
                 "core": architecture_of(chip.core).decoder_profile(chip.features),
@@ -66,17 +92,39 @@ class FastEngine:
         )
 
     def call(self, start: Start, budget: int) -> RecordedCall:
-        peripherals = start.noise, (start.system, start.tested)
-        recording = _core.FastCall(
-            self._core,
-            start.registers,
-            start.ram,
-            start.rng_stream,
-            peripherals,
-            start.inputs,
-            budget,
-        )
+        recording = _core.FastCall(self._core, _call_start(start), budget)
         return _Call(recording, cache(partial(self._fallback.call, start, budget)))
+
+    def unrecorded(self, starts: Sequence[Start], budget: int) -> list[Unrecorded | None]:
+        """Make many golden runs at once. Where the result is None, only `call` can make it."""
+        made = _core.golden_runs(self._core, list(map(_call_start, starts)), budget, _ignore)
+        calls = map(Unrecorded, starts, map(_golden_run, made), made, repeat(budget))
+        return [None if call.golden.run["end"] == _NEEDS_FALLBACK else call for call in calls]
+
+    def prefers_recording(self, faults: int, steps: int, *, is_swept: bool) -> bool:
+        """Return whether to record a golden run of so many steps for a list of faults.
+
+        `is_swept` says that the recording exists, or that many further lists will use it.
+        """
+        if self._recordings != "automatic":
+            return self._recordings == "always"
+        most = _MANY_FAULTS if steps >= _LONG_RUN else _FEW_FAULTS
+        return is_swept or faults >= most
+
+    def run(self, lists: Sequence[tuple[Unrecorded, Faults, int]], report: Report) -> list[Swept]:
+        """Run each call's faults within its budget. `report` counts the runs of all calls."""
+        arguments = [
+            (call.native, faults.tobytes(), faults.shape[1], budget)
+            for call, faults, budget in lists
+        ]
+        answers = _core.faulted_runs(self._core, arguments, report)
+        return [
+            _completed(answer, faults, budget, partial(self._fallback_call, call))
+            for (call, faults, budget), answer in zip(lists, answers, strict=True)
+        ]
+
+    def _fallback_call(self, call: Unrecorded) -> RecordedCall:
+        return self._fallback.call(call.start, call.golden_budget)
 
     def watch(self, start: Start, budget: int, shadow: bytes = b"") -> Watched:
         own = self.watch_without_fallback(start, budget, shadow)
@@ -106,11 +154,48 @@ def _initial_state(start: Start) -> tuple[Sequence[int], bytes, int, tuple[Seque
     return start.registers, start.ram, start.rng_stream, (start.system, start.tested)
 
 
+def _call_start(
+    start: Start,
+) -> tuple[Sequence[int], bytes, int, int, tuple[Sequence[int], bool], Sequence[Span]]:
+    carried = start.system, start.tested
+    return start.registers, start.ram, start.rng_stream, start.noise, carried, start.inputs
+
+
+def _golden_run(call: _core.FastCall | _core.UnrecordedCall) -> GoldenRun:
+    run, outputs, ram = call.golden()
+    return GoldenRun(np.frombuffer(run, RUN)[0], outputs, ram, tuple(call.system()))
+
+
+def _ignore(_done: int) -> None:
+    pass
+
+
+def _completed(
+    answer: Sequence[bytearray], faults: Faults, budget: int, fallback: Callable[[], RecordedCall]
+) -> Swept:
+    """Unpack the core's answer for some faults, and repeat the runs that it does not support."""
+    (count, injections), (runs, outputs, landings) = faults.shape, answer
+    swept = Swept(
+        np.frombuffer(runs, RUN),
+        np.frombuffer(outputs, np.uint8).reshape(count, len(outputs) // max(count, 1)),
+        np.frombuffer(landings, LANDING).reshape(count, injections - 1),
+    )
+    if (unsupported := swept.runs["end"] == _NEEDS_FALLBACK).any():
+        again = _fall_back(fallback(), faults[unsupported], budget, _ignore)
+        swept.runs[unsupported], swept.outputs[unsupported], swept.landings[unsupported] = again
+    return swept
+
+
+def _fall_back(call: RecordedCall, faults: Faults, budget: int, report: Report) -> Swept:
+    swept = call.sweep(faults, budget, report)
+    swept.runs["shortcut"] = Shortcut.FALLBACK
+    return swept
+
+
 class _Call:
     def __init__(self, recording: _core.FastCall, fallback: Callable[[], RecordedCall]) -> None:
         self._recording, self._fallback = recording, fallback
-        run, outputs, ram = recording.golden()
-        self.golden = GoldenRun(np.frombuffer(run, RUN)[0], outputs, ram, tuple(recording.system()))
+        self.golden = _golden_run(recording)
         self._needs_fallback = self.golden.run["end"] == _NEEDS_FALLBACK
         if self._needs_fallback:
             self.golden = fallback().golden
@@ -122,22 +207,6 @@ class _Call:
 
     def sweep(self, faults: Faults, budget: int, report: Report) -> Swept:
         if self._needs_fallback:
-            return self._fall_back(faults, budget, report)
-        count, injections = faults.shape
-        runs, outputs, landings = self._recording.sweep(
-            faults.tobytes(), injections, budget, report
-        )
-        swept = Swept(
-            np.frombuffer(runs, RUN),
-            np.frombuffer(outputs, np.uint8).reshape(count, len(self.golden.outputs)),
-            np.frombuffer(landings, LANDING).reshape(count, injections - 1),
-        )
-        if np.any(unsupported := swept.runs["end"] == _NEEDS_FALLBACK):
-            again = self._fall_back(faults[unsupported], budget, lambda _: None)
-            swept.runs[unsupported], swept.outputs[unsupported], swept.landings[unsupported] = again
-        return swept
-
-    def _fall_back(self, faults: Faults, budget: int, report: Report) -> Swept:
-        swept = self._fallback().sweep(faults, budget, report)
-        swept.runs["shortcut"] = Shortcut.FALLBACK
-        return swept
+            return _fall_back(self._fallback(), faults, budget, report)
+        answer = self._recording.sweep(faults.tobytes(), faults.shape[1], budget, report)
+        return _completed(answer, faults, budget, self._fallback)

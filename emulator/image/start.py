@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
-from ...contracts.job import Chip, Contents, Copy, Function, Input, Job, Span, Stimulus
+from ...contracts.job import Chip, Contents, Copy, Function, Input, Job, Span, StartState, Stimulus
 from ..arch import architecture_of
 from .address_space import without_ram_alias
+
+_BACKGROUNDS_KEPT = 8
 
 
 def writable(chip: Chip) -> tuple[Span, ...]:
@@ -27,12 +31,12 @@ class Ram:
         return bytes(self._contents)
 
     def read(self, span: Span) -> bytes:
-        return bytes(self._contents[self._slice(span)])
+        return bytes(self._contents[self.offsets(span)])
 
     def write(self, pieces: Iterable[Input]) -> None:
         """Write inputs. The source of every `Copy` is read before anything is written."""
         for address, data in list(map(self.resolved, pieces)):
-            self._contents[self._slice(Span(address, len(data)))] = data
+            self._contents[self.offsets(Span(address, len(data)))] = data
 
     def resolved(self, piece: Input) -> Contents:
         if not isinstance(piece, Copy):
@@ -40,7 +44,8 @@ class Ram:
         pairs = zip_longest(self.read(piece.source), piece.xor, fillvalue=0)
         return Contents(piece.address, bytes(byte ^ change for byte, change in pairs))
 
-    def _slice(self, span: Span) -> slice:
+    def offsets(self, span: Span) -> slice:
+        """Return the place of a span in the concatenated contents."""
         offset, address = 0, without_ram_alias(self._chip, span.address)
         for region in self._regions:
             first = address - region.address
@@ -100,41 +105,65 @@ def first_calls(stimulus: Stimulus, count: int) -> Stimulus:
     """Return only what decides the first `count` set-up calls, as a key for caching them."""
     rng_streams = stimulus.setup_rng_streams[:count]
     inputs = stimulus.setup_inputs[:count]
-    return replace(
-        stimulus,
-        inputs=(),
-        rng_stream=0,
-        usual_steps=0,
-        setup_inputs=inputs,
-        setup_rng_streams=rng_streams if any(rng_streams) else (),
-    )
+    streams = rng_streams if any(rng_streams) else ()
+    return Stimulus(stimulus.start, stimulus.seed, (), inputs, setup_rng_streams=streams)
 
 
-def call_start(job: Job, stimulus: Stimulus, ram: Ram, number: int) -> Start:
-    """Return the start of call `number`. Set-up calls count from 0, and the tested call is last.
+class _Background(NamedTuple):
+    """What the stimuli with one start state and seed have in common."""
 
-    `ram` must hold the result of the earlier calls. The inputs and the stack are written to it.
-    """
-    faulted = number == len(job.setup)
-    function = job.entry if faulted else job.setup[number]
-    inputs = stimulus.inputs if faulted else stimulus.setup_inputs[number]
-    ram.write(inputs)
-    registers = _registers(job, stimulus, ram, function)
-    initial = initial_ram(job, stimulus)
-    varying = {
-        Span(piece.address, len(piece.data)) for piece in inputs if isinstance(piece, Contents)
-    }
-    varying.update(span for span in job.variables if ram.read(span) != initial.read(span))
-    stream = (
-        stimulus.rng_stream
-        if faulted
-        else dict(enumerate(stimulus.setup_rng_streams)).get(number, 0)
-    )
-    # Changing this label would change the random values of every stored result.
-    rng_stream = f"tape {stimulus.seed} {number} {stream}"
-    seed = int.from_bytes(hashlib.shake_128(rng_stream.encode()).digest(8), "little")
-    noise = int.from_bytes(_background(stimulus, "peripherals", 8), "little")
-    return Start(registers, bytes(ram), seed, tuple(sorted(varying)), noise, tested=faulted)
+    ram: bytes
+    """The result of `initial_ram`."""
+    registers: list[tuple[int, ...]]
+    """The registers of each call."""
+    noise: int
+
+
+class Starts:
+    """Builds the starts of a job's calls. Set-up calls count from 0, and the tested one is last."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._functions = job, (*job.setup, job.entry)
+        self._stacks = [callers_stack(job, function) for function in self._functions]
+        self._background = lru_cache(_BACKGROUNDS_KEPT)(self._make_background)
+
+    def initial_ram(self, stimulus: Stimulus) -> bytes:
+        return self._background(stimulus.start, stimulus.seed).ram
+
+    def of(self, stimulus: Stimulus, number: int, before: bytes, system: tuple[int, ...]) -> Start:
+        """Return the start of a call, given the RAM and the system that earlier calls have left."""
+        tested, ram = number == len(self._job.setup), Ram(self._job.chip, before)
+        inputs = stimulus.inputs if tested else stimulus.setup_inputs[number]
+        ram.write(inputs)
+        if (stack := self._stacks[number]).data:
+            ram.write([stack])
+        initial, registers, noise = self._background(stimulus.start, stimulus.seed)
+        contents = bytes(ram)
+        varying = {
+            Span(piece.address, len(piece.data)) for piece in inputs if isinstance(piece, Contents)
+        }
+        varying.update(span for span, at in self._variables if contents[at] != initial[at])
+        stream = (
+            stimulus.rng_stream
+            if tested
+            else dict(enumerate(stimulus.setup_rng_streams)).get(number, 0)
+        )
+        # Changing this label would change the random values of every stored result.
+        rng_stream = f"tape {stimulus.seed} {number} {stream}"
+        seed = int.from_bytes(hashlib.shake_128(rng_stream.encode()).digest(8), "little")
+        spans = tuple(sorted(varying))
+        return Start(registers[number], contents, seed, spans, noise, system, tested)
+
+    @cached_property
+    def _variables(self) -> list[tuple[Span, slice]]:
+        ram = Ram(self._job.chip, b"")
+        return [(span, ram.offsets(span)) for span in self._job.variables]
+
+    def _make_background(self, start: StartState, seed: int) -> _Background:
+        job, stimulus = self._job, Stimulus(start, seed, ())
+        registers = [_registers(job, stimulus, function) for function in self._functions]
+        noise = int.from_bytes(_background(stimulus, "peripherals", 8), "little")
+        return _Background(bytes(initial_ram(job, stimulus)), registers, noise)
 
 
 def callers_stack(job: Job, function: Function) -> Contents:
@@ -143,13 +172,11 @@ def callers_stack(job: Job, function: Function) -> Contents:
     return Contents(sum(job.chip.ram[0]) - job.headroom - len(stack), stack)
 
 
-def _registers(job: Job, stimulus: Stimulus, ram: Ram, function: Function) -> tuple[int, ...]:
+def _registers(job: Job, stimulus: Stimulus, function: Function) -> tuple[int, ...]:
     arch = architecture_of(job.chip.core)
     noise = np.frombuffer(_background(stimulus, "registers", 4 * len(arch.registers)), "<u4")
     values = {r.name: int(value) & r.bits for r, value in zip(arch.registers, noise, strict=True)}
-    sp, stack = callers_stack(job, function)
-    if stack:
-        ram.write([Contents(sp, stack)])
+    sp = callers_stack(job, function).address
     values.update(arch.start_registers(job, function, sp, values))
     values.update((arch.registers[number].name, value) for number, value in function.registers)
     return tuple(values.values())

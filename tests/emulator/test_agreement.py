@@ -1,7 +1,6 @@
 """The fast engine must give the same results as the reference engine."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -104,16 +103,14 @@ def test_engines_agree_on_wild_faults(target):
 def test_engines_agree_on_single_injections_with_no_recording(target):
     for seed in range(200, 203):
         _, job, stimuli = random_program(target, seed)
-        fast, reference = emulators(job)
+        fast, reference = emulators(job, recordings="never")
         faults = wild_faults(job, reference.trace(stimuli[0]), 300, np.random.default_rng(seed))
         faults = faults[:, :1].copy()
         expected = reference.run(faults, stimuli[:1])
         for row in range(len(faults)):
-            # Inputs for set-up calls that do not exist make a new stimulus of the same run.
-            unseen = replace(stimuli[0], setup_inputs=((),) * (row + 1))
             at = slice(row, row + 1)
             one = Observations(expected.runs[at], expected.outputs[at], expected.landings[at])
-            assert not differing(fast.run(faults[at], [unseen]), one).any(), faults[row]
+            assert not differing(fast.run(faults[at], stimuli[:1]), one).any(), faults[row]
 
 
 @pytest.mark.exhaustive

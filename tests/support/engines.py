@@ -13,12 +13,13 @@ FAST_TARGETS = ["stm32f071", "stm32f303", "atmega1284p", "atxmega128a1", "neorv3
 ARMV8M_TARGETS = ["saml11", "stm32l552"]
 
 
-def emulators(job, lanes="automatic"):
+def emulators(job, lanes="automatic", recordings="always"):
     """Return the fast engine, if it supports the core, followed by the reference engine."""
     reference = ReferenceEngine(job, 2)
     if not architecture_of(job.chip.core).profile.has_fast_engine:
         return [Emulator(job, reference)]
-    return [Emulator(job, engine) for engine in (FastEngine(job, 2, reference, lanes), reference)]
+    fast = FastEngine(job, 2, reference, lanes, recordings)
+    return [Emulator(job, engine) for engine in (fast, reference)]
 
 
 def injection(**fields):

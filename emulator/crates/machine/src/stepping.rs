@@ -280,6 +280,13 @@ impl<'a> Machine<'a> {
         Ok(true)
     }
 
+    /// Runs the next whole block. It may go on with further ones that fit the budget, but with none
+    /// that has the instruction at `address`.
+    pub fn advance_before(&mut self, address: u32, budget: u64) -> Result<(), End> {
+        let limits = Limits { steps: budget, watched: self.program.flash_offset(address) };
+        self.advance_towards(limits, budget, false)
+    }
+
     pub fn run_to_end(&mut self, budget: u64, trim: bool) -> End {
         self.advance_to(u64::MAX, budget, trim).expect_err("the budget ends every run")
     }

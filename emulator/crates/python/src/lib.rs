@@ -5,6 +5,7 @@ mod decoders;
 mod layouts;
 mod leakage;
 mod peripherals;
+mod stimuli;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -20,13 +21,13 @@ use faultlab_machine::program::{Program, Stop};
 use faultlab_machine::stub::spanning;
 use faultlab_masked::{Mode, Pool};
 use faultlab_sweep::recording::{Golden, Recording, Start};
-use faultlab_sweep::single;
 use faultlab_sweep::sweep::{Analysis, Progress, Results, Sweep};
 use faultlab_uop::{
     End, Field, Isa, Kind, Op, Position, RNG_SEED, Slot, Uop, write_fields, written_by,
 };
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyByteArray, PyBytes};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -44,6 +45,9 @@ type Spans = Vec<(u32, u32)>;
 type IdauRegion = (u32, u32, usize);
 /// The system's state after the set-up calls, and whether the call is the tested one.
 type Carried = (Vec<u32>, bool);
+/// The registers, the RAM, the seeds of the RNG stream and of the peripherals' noise, what the set-up
+/// calls have left, and the inputs.
+type CallStart = (Vec<u32>, PyBackedBytes, u64, u64, Carried, Spans);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -220,6 +224,25 @@ impl Core {
         machine.begin_call(words, *tested);
         machine.registers()
     }
+
+    fn start(
+        &self,
+        (values, ram, rng_seed, noise_seed, carried, inputs): CallStart,
+    ) -> PyResult<Start> {
+        let mut registers = self.registers(values, rng_seed);
+        registers.bus.noise_seed = noise_seed;
+        if let Some(bank) = registers.peripherals.find_mut::<RegisterBank>() {
+            bank.noise_seed = noise_seed;
+        }
+        Ok(Start {
+            registers: self.begin_call(&registers, &carried),
+            ram: ram.to_vec(),
+            outputs: self.offsets(&self.outputs)?,
+            result: self.result.clone(),
+            inputs: self.offsets(&inputs)?,
+            variables: self.offsets(&self.variables)?,
+        })
+    }
 }
 
 #[pyclass(frozen, name = "FastCall")]
@@ -234,30 +257,9 @@ struct Call {
 #[pymethods]
 impl Call {
     #[new]
-    fn new(
-        core: Py<Core>,
-        registers: Vec<u32>,
-        ram: Vec<u8>,
-        rng_seed: u64,
-        peripherals: (u64, Carried),
-        inputs: Spans,
-        budget: u64,
-    ) -> PyResult<Self> {
-        let engine = core.get();
-        let mut registers = engine.registers(registers, rng_seed);
-        registers.bus.noise_seed = peripherals.0;
-        if let Some(bank) = registers.peripherals.find_mut::<RegisterBank>() {
-            bank.noise_seed = registers.bus.noise_seed;
-        }
-        let start = Start {
-            registers: engine.begin_call(&registers, &peripherals.1),
-            ram,
-            outputs: engine.offsets(&engine.outputs)?,
-            result: engine.result.clone(),
-            inputs: engine.offsets(&inputs)?,
-            variables: engine.offsets(&engine.variables)?,
-        };
-        let golden = Golden::new(&engine.program, &start, budget);
+    fn new(core: Py<Core>, start: CallStart, budget: u64) -> PyResult<Self> {
+        let start = core.get().start(start)?;
+        let golden = Golden::new(&core.get().program, &start, budget);
         Ok(Self { core, start, golden, recording: OnceLock::new(), analysis: OnceLock::new() })
     }
 
@@ -294,12 +296,6 @@ impl Call {
         let injections: Vec<Injection> = bytemuck::pod_collect_to_vec(injections);
         let faults: Vec<&[Injection]> = injections.chunks_exact(injections_per_fault).collect();
         let Core { program, threads, engines, .. } = self.core.get();
-        if let ([injection], None) = (&injections[..], self.recording.get()) {
-            let run_single = || single::run(program, &self.start, &self.golden, *injection, budget);
-            if let Some((run, outputs)) = py.detach(run_single) {
-                return arrays([bytemuck::bytes_of(&run), &outputs, &[]]);
-            }
-        }
         let results = supervise(py, report, |progress| {
             let (start, golden, recording) = (&self.start, &self.golden, self.recording());
             let analyse = || {
@@ -367,6 +363,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(layouts::record_layouts, module)?)?;
     module.add_function(wrap_pyfunction!(layouts::shared_numbers, module)?)?;
     leakage::register(module)?;
+    stimuli::register(module)?;
     module.add_class::<Core>()?;
     module.add_class::<board::LiveMachine>()?;
     module.add_class::<Call>()

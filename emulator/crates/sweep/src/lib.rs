@@ -19,7 +19,7 @@ pub mod replay;
 mod results;
 pub mod scalar;
 pub mod select;
-pub mod single;
+pub mod stimuli;
 pub mod sweep;
 pub mod taint;
 pub mod task;

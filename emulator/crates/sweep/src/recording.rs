@@ -102,17 +102,23 @@ impl Golden {
         let attempt = |trim| {
             let mut machine = start.machine(program);
             let end = machine.run_to_end(budget, trim);
-            let ram = machine.ram.bytes()[..start.ram.len()].to_vec();
-            let trim = trim && !machine.loaded_flags;
-            let (run, slots) = (machine.finished(end), *machine.state_slots());
-            let (protects, system) = (
-                machine.exceptions.has_protected,
-                [machine.peripherals.saved(), program.system.save(&machine)].concat(),
-            );
-            let (faults, io_reads) = (machine.golden_faults, machine.golden_io_reads.completed());
-            Self { run, slots, ram, trim, faults, protects, system, io_reads }
+            Self::of(&machine, start, end, trim)
         };
         Some(attempt(true)).filter(|golden| golden.trim).unwrap_or_else(|| attempt(false))
+    }
+
+    /// Returns the result of a machine that has ended. `trim` says whether its blocks were trimmed.
+    pub(crate) fn of(machine: &Machine, start: &Start, end: End, trim: bool) -> Self {
+        Self {
+            run: machine.finished(end),
+            slots: *machine.state_slots(),
+            ram: machine.ram.bytes()[..start.ram.len()].to_vec(),
+            trim: trim && !machine.loaded_flags,
+            faults: machine.golden_faults.clone(),
+            protects: machine.exceptions.has_protected,
+            system: [machine.peripherals.saved(), machine.program.system.save(machine)].concat(),
+            io_reads: machine.golden_io_reads.clone().completed(),
+        }
     }
 }
 
@@ -169,7 +175,7 @@ impl Recording {
 
 /// Records the steps after the end of the golden run, until they stop or have gone twice around an
 /// endless loop. `follow_panic` in `reference/native/main.c` takes the same steps.
-fn follow_panic(machine: &mut Machine, path: &mut Path) {
+pub(crate) fn follow_panic(machine: &mut Machine, path: &mut Path) {
     let mut reaches = |machine: &mut Machine, steps| {
         loop {
             let (at, before) = (machine.at, machine.steps);

@@ -11,7 +11,7 @@ use faultlab_machine::peripheral::{Access, Peripheral, Time};
 use faultlab_machine::program::Program;
 use faultlab_machine::run::{Run, Shortcut};
 use faultlab_sweep::recording::{Golden, Recording, Start};
-use faultlab_sweep::single;
+use faultlab_sweep::stimuli::{Call, Stimuli};
 use faultlab_sweep::sweep::{Analysis, Progress, Results, Sweep};
 use faultlab_uop::builder::imm;
 use faultlab_uop::{Op, ZERO};
@@ -205,12 +205,19 @@ fn a_new_peripheral_that_depends_on_the_time_is_exact_in_a_sweep() {
 #[test]
 fn a_single_injection_needs_no_recording() {
     let case = checksum();
-    let run = |injection| single::run(&case.program, &case.start, &case.golden, injection, BUDGET);
+    let (engines, progress) = (&Default::default(), &Progress::default());
+    let stimuli = Stimuli { program: &case.program, engines, progress };
+    let run = |injection| {
+        let (start, golden) = (&case.start, &case.golden);
+        stimuli
+            .faulted(&[Call { start, golden, faults: &[&[injection]], budget: BUDGET }])
+            .remove(0)
+    };
     for injection in case.everywhere(skip(0, 0)) {
-        let (run, outputs) = run(injection).unwrap();
-        case.assert_plain(injection, run, &outputs);
+        let Results { runs, outputs, .. } = run(injection);
+        case.assert_plain(injection, runs[0], &outputs);
     }
-    assert!(run(skip(2, 33)).is_none());
+    assert_eq!(run(skip(2, 33)).runs[0].shortcut, Shortcut::NotInjected as u16);
 }
 
 #[test]

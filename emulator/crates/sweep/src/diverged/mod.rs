@@ -5,7 +5,7 @@
 
 mod cohort;
 mod goals;
-mod merging;
+pub(crate) mod merging;
 
 use faultlab_machine::injection::{Injection, Landing};
 use faultlab_masked::Mode;
