@@ -4,7 +4,7 @@ Ebrahimi 2020 does not specify these constructions, so faultlab defines its own.
 """
 
 from enum import IntEnum
-from functools import reduce
+from functools import lru_cache, reduce
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
@@ -35,9 +35,12 @@ def _aes(key: bytes, blocks: bytes) -> bytes:
 
 
 def xor(x: bytes, y: bytes) -> bytes:
-    return bytes(p ^ q for p, q in zip(x, y, strict=True))
+    if len(x) != len(y):
+        raise ValueError(f"cannot XOR {len(x)} bytes with {len(y)}")
+    return (int.from_bytes(x) ^ int.from_bytes(y)).to_bytes(len(x))
 
 
+@lru_cache(4096)
 def hash_f(tag: Tag, x: bytes) -> bytes:
     """Return F(tag, x) = AES_x(tag, 0, 0, ...) ‖ AES_x(tag, 1, 0, ...)."""
     return _aes(x, b"".join(bytes([tag, half]).ljust(_BLOCK, b"\0") for half in (0, 1)))

@@ -17,7 +17,7 @@ from ....oracles.state import Mask
 from ....oracles.stuck import StuckBits, flag_stuck
 from ..solve import open_ciphertext
 from .draws import PolynomialDraws
-from .ring import Polynomials, packed, polynomial, unpacked
+from .ring import Polynomials, polynomial, unpacked
 from .trapdoor import Trapdoor
 from .variants import BinlweVariant
 
@@ -101,9 +101,13 @@ def _carry_the_message(
     Stuck noise leaks nothing in a ciphertext that does not, such as one that is all zeros.
     """
     message, found = polynomial(runs.read("message")), np.zeros(len(runs), np.bool_)
-    outputs = {name: runs.output(name) for name in variant.ciphertext}
-    for run in np.flatnonzero(among):
-        ciphertext = {name: rows[run].tobytes() for name, rows in outputs.items()}
-        opened = polynomial(variant.message(packed(values[run]), ciphertext))
-        found[run] = unpacked(~(opened ^ message)).sum() >= _MOST_OF_A_MESSAGE
+    outputs = {name: runs.output(name)[among] for name in variant.ciphertext}
+    opened = [
+        variant.message(
+            value.tobytes(), {name: rows[at].tobytes() for name, rows in outputs.items()}
+        )
+        for at, value in enumerate(np.packbits(values[among], axis=1, bitorder="little"))
+    ]
+    rows = polynomial(b"".join(opened)).reshape(-1, PACKED)
+    found[among] = unpacked(~(rows ^ message)).sum(axis=1) >= _MOST_OF_A_MESSAGE
     return found
