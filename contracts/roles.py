@@ -88,6 +88,19 @@ class Runs(Protocol):
         """
         ...
 
+    def again_each(
+        self,
+        inputs: Sequence[Mapping[str, bytes] | None],
+        *,
+        only: NDArray[np.bool_] | None = None,
+        tapes: Sequence[int] | None = None,
+    ) -> Sequence["Runs"]:
+        """Return the result of `again` for each entry of `inputs` and of `tapes`.
+
+        The runs are made together, which is quicker.
+        """
+        ...
+
 
 Oracle: TypeAlias = Callable[[Runs], NDArray[np.bool_]]
 """A function that returns a mask of the exploitable runs."""
@@ -123,6 +136,18 @@ class View(Protocol):
         self, inputs: Mapping[str, bytes] | None = None, *, only: Sequence[int] | None = None
     ) -> Iterator[Response]:
         """Yield a response for each of the campaign's faults, or for the numbers in `only`."""
+        ...
+
+    def clean_each(
+        self, inputs: Sequence[Mapping[str, bytes] | None]
+    ) -> list[Mapping[str, bytes] | None]:
+        """Return the result of `clean` for each entry of `inputs`, from runs made together."""
+        ...
+
+    def faulted_each(
+        self, inputs: Sequence[Mapping[str, bytes] | None], *, only: Sequence[int] | None = None
+    ) -> list[list[Response]]:
+        """Return the responses of `faulted` for each entry of `inputs`, from runs made together."""
         ...
 
 

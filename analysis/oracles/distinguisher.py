@@ -25,7 +25,7 @@ def flag_key_dependent(context: CheckContext, trial: Callable[[int, int], Trial]
     stream. On a shared stream, a fault whose effect is random would need only one lucky outcome to
     match the pattern for both keys.
     """
-    screens = [context.screen(trial(key, 0)) for key in (0, 1)]
+    screens = context.screen_each([trial(key, 0) for key in (0, 1)])
     values = [_values(context, result) for result in screens]
     first = np.zeros((2, len(context), values[0].shape[1]), np.uint16)
     affected = np.zeros(len(context), np.bool_)

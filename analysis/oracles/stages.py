@@ -59,6 +59,19 @@ class CheckContext:
         tested = self.pending if wanted is None else wanted
         return self._run(trial, self.pending & ~self.state.effective, tested)
 
+    def screen_each(self, trials: Sequence[Trial]) -> list[TrialResult]:
+        """Return the result of `screen` for each trial in turn."""
+        if not self.state.can_afford(len(trials) * int(self.state.pending.sum())):
+            return list(map(self.screen, trials))
+        # Within the budget, each trial runs every pending fault, whatever the others show.
+        inputs, streams = [trial.inputs for trial in trials], [trial.stream for trial in trials]
+        made = self.runs.again_each(inputs, only=self.pending, tapes=streams)
+        results = list[TrialResult]()
+        for trial, runs in zip(trials, made, strict=True):
+            only = self._charged(trial, self.pending & ~self.state.effective, self.pending)
+            results.append(self._result(runs, only))
+        return results
+
     def test(self, trial: Trial, wanted: Mask) -> TrialResult:
         """Run a trial with the effective faults in `wanted`, if the budget allows."""
         return self._run(trial, np.zeros(len(self), np.bool_), wanted)
@@ -70,15 +83,20 @@ class CheckContext:
         self.state.flag(self.start, self.check, found)
 
     def _run(self, trial: Trial, screened: Mask, wanted: Mask) -> TrialResult:
+        only = self._charged(trial, screened, wanted)
+        return self._result(self.runs.again(trial.inputs, only=only, tape=trial.stream), only)
+
+    def _charged(self, trial: Trial, screened: Mask, wanted: Mask) -> Mask:
+        """Count the runs of a trial, and return the faults that the budget allows."""
         state, tested = self.state, self.effective(wanted)
         only = screened | tested if state.charge(tested) else screened
         state.screening_runs += int(screened.sum())
         if only.any():
             state.stimuli.add((self.start, trial.stream, tuple(trial.inputs.items())))
-        runs, rows = (
-            self.runs.again(trial.inputs, only=only, tape=trial.stream),
-            np.flatnonzero(only),
-        )
+        return only
+
+    def _result(self, runs: Runs, only: Mask) -> TrialResult:
+        state, rows = self.state, np.flatnonzero(only)
         differing = changed(runs, self.outputs) | (not state.faulted)
         state.effective[rows[differing]] = True
         return TrialResult(rows, runs, differing)

@@ -27,6 +27,9 @@ class OracleState:
         self.screening_runs = self.testing_runs = 0
         self.stimuli: set[Hashable] = set()
 
+    def can_afford(self, runs: int) -> bool:
+        return self._left is None or runs <= self._left
+
     def charge(self, faults: Mask) -> bool:
         """Take one run from the budget for each of `faults`, and return whether that was possible.
 

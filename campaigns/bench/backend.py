@@ -27,6 +27,7 @@ from ..run.options import Options
 from ..run.prepare import prepare
 from ..run.provenance.archive import command_of, short_path
 from ..run.provenance.identity import digest, identity_of
+from ..run.runner import golden_runs
 from .choice import BenchChoice
 from .connection import open_executor
 from .leakage import study_on_bench
@@ -53,10 +54,13 @@ class _BenchRunner:
     def verify(self, faults: Faults, found: Observations, exploitable: NDArray[np.bool_]) -> None:
         pass
 
-    def run_further(self, faults: Faults | None, stimulus: Stimulus) -> Observations:
-        if faults is None:
-            return self.executor.golden([stimulus])
-        return self.executor.run(faults, [stimulus])
+    def run_further(
+        self, lists: Sequence[Faults] | None, stimuli: Sequence[Stimulus]
+    ) -> list[Observations]:
+        if lists is None:
+            return golden_runs(self.executor, stimuli)
+        pairs = zip(lists, stimuli, strict=True)
+        return [self.executor.run(faults, [stimulus]) for faults, stimulus in pairs]
 
     def take_counts(self) -> Counter[str]:
         return Counter()

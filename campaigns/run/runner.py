@@ -28,13 +28,25 @@ class Runner(Protocol):
         """Cross-check a shard's runs, where possible. `exploitable` is fault by stimulus."""
         ...
 
-    def run_further(self, faults: Faults | None, stimulus: Stimulus) -> Observations:
-        """Run faults for an oracle or an attack. If `faults` is None, make the golden run."""
+    def run_further(
+        self, lists: Sequence[Faults] | None, stimuli: Sequence[Stimulus]
+    ) -> list[Observations]:
+        """Run each list of faults on its stimulus, for an oracle or an attack.
+
+        If `lists` is None, make the golden runs.
+        """
         ...
 
     def take_counts(self) -> Counter[str]:
         """Return and reset the counters, such as the number of cross-checked runs."""
         ...
+
+
+def golden_runs(executor: Executor, stimuli: Sequence[Stimulus]) -> list[Observations]:
+    """Return the golden run of each stimulus by itself."""
+    found = executor.golden(stimuli)
+    columns = ((slice(None), slice(at, at + 1)) for at in range(len(stimuli)))
+    return [Observations(found.runs[at], found.outputs[at], found.landings[at]) for at in columns]
 
 
 def golden_steps(runner: Runner, stimulus: Stimulus) -> int:

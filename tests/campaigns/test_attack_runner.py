@@ -14,6 +14,8 @@ void entry(void) {
 }
 void seal(void) { for (int i = 0; i < 4; i++) sealed[i] = text[i] ^ shown[i]; }"""
 PLUGINS = """
+import hashlib
+
 def faulted(public, view):
     view.clean()
     shown = next(view.faulted()).outputs["shown"]
@@ -38,6 +40,22 @@ def counts_clean(public, view):
 
 def counts_faulted(public, view):
     return bytes([len({next(view.faulted()).outputs["shown"] for _ in range(5)})])
+
+def queries(view, together):
+    inputs = [{"text": bytes([n] * 4)} for n in range(40)]
+    if together:
+        clean, faulted = view.clean_each(inputs), view.faulted_each(inputs, only=[1, 0, 1])
+    else:
+        clean = [view.clean(each) for each in inputs]
+        faulted = [list(view.faulted(each, only=[1, 0, 1])) for each in inputs]
+    assert len({responses[0].outputs["shown"] for responses in faulted}) == 40
+    return hashlib.sha256(repr((clean, faulted)).encode()).digest()
+
+def one_by_one(public, view):
+    return queries(view, together=False)
+
+def together(public, view):
+    return queries(view, together=True)
 
 def unseals(public, view):
     outputs = next(view.faulted()).outputs
@@ -77,6 +95,15 @@ def test_fresh_inputs_differ_in_each_query(keys, distinct, tmp_path):
 def test_a_random_fault_writes_another_value_in_each_query(tmp_path):
     faults = '[[faults]]\nmodel = "random"\nvariable = "mask"\nat = "hide"'
     assert recovery(tmp_path, "counts_faulted", faults=faults)["value"] == "05"
+
+
+@pytest.mark.parametrize("then", ["", 'then = { function = "seal", outputs = "sealed" }'])
+def test_queries_made_together_equal_those_made_one_by_one(then, tmp_path):
+    faults = f'{SKIP_CALL}\n[[faults]]\nmodel = "random"\nvariable = "mask"\nat = "hide"'
+    keys = f'chosen = "text"\nfresh = "coins"\n{then}'
+    found = recovery(tmp_path, "together", keys, faults)
+    assert found == recovery(tmp_path, "one_by_one", keys, faults)
+    assert found["runs"] == 160 and found["value"]
 
 
 def test_an_array_can_choose_the_faults(tmp_path):

@@ -89,12 +89,38 @@ def leaves(runs):
 
 def miscounts(runs):
     return np.zeros(len(runs) + 1, bool)
+
+def compares_batches(runs: api.Runs):
+    inputs, tapes = [{"key": bytes([n] * 4)} for n in range(5)] + [None], range(6)
+    only = np.arange(len(runs)) != 1
+    together = runs.again_each(inputs, only=only, tapes=tapes)
+    for own, tape, found in zip(inputs, tapes, together, strict=True):
+        expected = runs.again(own, only=only, tape=tape)
+        assert np.array_equal(found.output("out"), expected.output("out"))
+        assert found.clean("out") == expected.clean("out")
+        assert found.read("key") == expected.read("key")
+    found = np.zeros(len(runs), bool)
+    found[only] = (together[1].output("out") == together[2].output("out")).all(axis=1)
+    return found
+
+def lacks_a_tape(runs: api.Runs):
+    runs.again_each([None, None], tapes=[1])
 """
 
 
 @pytest.fixture(autouse=True)
 def plugins(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGINS)
+
+
+def test_runs_made_together_equal_those_made_one_by_one(tmp_path):
+    path = campaign(tmp_path, '[oracle]\npython = "mine.py:compares_batches"')
+    assert having("exploitable", path) == ["key"]
+
+
+def test_each_input_of_a_batch_needs_a_tape(tmp_path):
+    path = campaign(tmp_path, '[oracle]\npython = "mine.py:lacks_a_tape"')
+    assert "2 inputs and 1 tapes" in refusal(path)
 
 
 def attack(name):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....analysis.inputs.seeded import own_seed, random_bytes
 from ....contracts.errors import GoldenRunError, InputError
-from ....contracts.faults import Effect
+from ....contracts.faults import Effect, Faults
 from ....contracts.job import Stimulus
 from ....contracts.observations import End, Observations
 from ....contracts.roles import RETURN, Response
@@ -21,6 +21,9 @@ from ..prepare import Prepared
 from ..runner import Runner, golden_steps
 
 _BATCH = 4096
+_RUNS_AT_ONCE = 65_536
+
+_Inputs = Mapping[str, bytes] | None
 
 
 class _Public(dict[str, bytes]):
@@ -79,36 +82,66 @@ class _View:
         """Each secret that a run has generated, with the public outputs of that run."""
 
     def clean(self, inputs: Mapping[str, bytes] | None = None) -> Mapping[str, bytes] | None:
-        stimulus = self._stimulus(self._plan, self._allowed(inputs))
-        return self._outputs(self._runner.run_further(None, stimulus))[0]
+        return self.clean_each([inputs])[0]
+
+    def clean_each(self, inputs: Sequence[_Inputs]) -> list[Mapping[str, bytes] | None]:
+        return [
+            self._outputs(found)[0]
+            for stimuli in self._queries_for(inputs, _BATCH)
+            for found in self._runner.run_further(None, stimuli)
+        ]
 
     def faulted(
         self, inputs: Mapping[str, bytes] | None = None, *, only: Sequence[int] | None = None
     ) -> Iterator[Response]:
+        numbers = self._numbers(only)
+        stimuli = next(self._queries_for([inputs], 1))
+        for first in range(0, len(numbers), _BATCH):
+            yield from self._responses(numbers[first : first + _BATCH], stimuli)[0]
+
+    def faulted_each(
+        self, inputs: Sequence[_Inputs], *, only: Sequence[int] | None = None
+    ) -> list[list[Response]]:
+        if not 0 < len(numbers := self._numbers(only)) <= _BATCH:
+            return [list(self.faulted(each, only=only)) for each in inputs]
+        parts = self._queries_for(inputs, _RUNS_AT_ONCE // len(numbers))
+        return [own for stimuli in parts for own in self._responses(numbers, stimuli)]
+
+    def _numbers(self, only: Sequence[int] | None) -> Sequence[int]:
         if not len(self._faults):
             raise InputError("the attack needs faults, and the campaign has no [[faults]].")
-        numbers = range(len(self._faults)) if only is None else only
         if only is not None and not all(0 <= number < len(self._faults) for number in only):
             raise InputError(
                 f"the attack asks for a fault beyond the campaign's {len(self._faults):,}."
             )
-        stimulus = self._stimulus(self._plan, self._allowed(inputs))
-        stimulus = replace(stimulus, usual_steps=self._usual_steps)
-        for first in range(0, len(numbers), _BATCH):
-            batch = self._faults.batch(np.array(numbers[first : first + _BATCH], np.int64))
-            random = batch.faults["effect"] == Effect.RANDOM
-            batch.faults["noise"][random] = hashed(
-                stimulus.rng_stream, batch.faults["noise"][random]
-            )
-            found = self._runner.run_further(batch.faults, stimulus)
-            for row, outputs in enumerate(self._outputs(found)):
-                action, visit = (
-                    self._faults.actions[int(batch.actions[row, 0])],
-                    int(batch.faults["visit"][row, 0]),
-                )
-                yield Response(
-                    numbers[first + row], action.model, action.target, action.bit, visit, outputs
-                )
+        return range(len(self._faults)) if only is None else only
+
+    def _queries_for(self, inputs: Sequence[_Inputs], most: int) -> Iterator[list[Stimulus]]:
+        """Yield the stimuli of some queries, in parts that may run together."""
+        # A second device takes its RNG streams from between those of the queries.
+        size = 1 if self._second else most
+        for first in range(0, len(inputs), size):
+            part = map(self._allowed, inputs[first : first + size])
+            yield [self._stimulus(self._plan, each) for each in part]
+
+    def _responses(self, numbers: Sequence[int], stimuli: list[Stimulus]) -> list[list[Response]]:
+        """Run the faults with these numbers on each stimulus."""
+        batch = self._faults.batch(np.array(numbers, np.int64))
+        random, lists = batch.faults["effect"] == Effect.RANDOM, list[Faults]()
+        for stimulus in stimuli:
+            lists.append(faults := batch.faults.copy())
+            if random.any():
+                faults["noise"][random] = hashed(stimulus.rng_stream, faults["noise"][random])
+        actions = [self._faults.actions[int(action)] for action in batch.actions[:, 0]]
+        known = list(zip(numbers, actions, batch.faults["visit"][:, 0].tolist(), strict=True))
+        stimuli = [replace(stimulus, usual_steps=self._usual_steps) for stimulus in stimuli]
+        return [
+            [
+                Response(number, action.model, action.target, action.bit, visit, outputs)
+                for (number, action, visit), outputs in zip(known, self._outputs(own), strict=True)
+            ]
+            for own in self._runner.run_further(lists, stimuli)
+        ]
 
     def _allowed(self, inputs: Mapping[str, bytes] | None) -> Mapping[str, bytes]:
         for name in inputs or ():
@@ -146,7 +179,7 @@ class _View:
         if second := self._second:
             given = {name: value for name, value in outputs.items() if name != RETURN}
             try:
-                found = second.engines.run_further(None, self._stimulus(second.plan, given))
+                (found,) = second.engines.run_further(None, [self._stimulus(second.plan, given)])
             except GoldenRunError:
                 return None
             outputs |= second.plan.outputs.split(found.outputs.tobytes())

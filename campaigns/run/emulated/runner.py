@@ -1,7 +1,7 @@
 """Runs the faults of a judge or an attack on an engine, and hands samples to the cross-check."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 
 import numpy as np
@@ -13,10 +13,11 @@ from ....contracts.observations import Observations, Shortcut
 from ....emulator.executor import Emulator
 from ...plan.plan import Plan
 from ..judging.gaps import Gaps
+from ..runner import golden_runs
 from .sample import Sample, draw_samples
 
 _CHECK_EVERY = 32
-"""One in this many batches from an oracle or attack is cross-checked. Each costs a golden run."""
+"""One in this many lists from an oracle or attack is cross-checked. Each costs a golden run."""
 
 
 class EngineRunner:
@@ -39,18 +40,21 @@ class EngineRunner:
             fell_back = np.nonzero(found.runs["shortcut"] == Shortcut.FALLBACK)[0]
             self._counts["fallbacks"] += len(np.unique(fell_back))
 
-    def run_further(self, faults: Faults | None, stimulus: Stimulus) -> Observations:
+    def run_further(
+        self, lists: Sequence[Faults] | None, stimuli: Sequence[Stimulus]
+    ) -> list[Observations]:
         self._heed_cancellation()
-        if faults is None:
-            found = self.executor.golden([stimulus])
+        if lists is None:
+            columns = golden_runs(self.executor, stimuli)
         else:
-            found = self.executor.run(faults, [stimulus], self._heed_cancellation)
-        self._counts.update(self.gaps.count(found.runs))
-        if faults is not None and len(faults):
-            if self._further % _CHECK_EVERY == 0:
+            columns = self.executor.run_lists(lists, stimuli, self._heed_cancellation)
+        if columns:
+            self._counts.update(self.gaps.count(np.concatenate([each.runs for each in columns])))
+        for faults, stimulus, found in zip(lists or (), stimuli, columns, strict=False):
+            if len(faults) and self._further % _CHECK_EVERY == 0:
                 self._sample(faults, (stimulus,), found, np.zeros(found.runs.shape, np.bool_))
-            self._further += 1
-        return found
+            self._further += bool(len(faults))
+        return columns
 
     def take_counts(self) -> Counter[str]:
         counts, self._counts, self._further = self._counts, Counter[str](), 0

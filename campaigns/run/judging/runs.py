@@ -1,11 +1,12 @@
 """Presents the runs on one stimulus to an oracle, through the `Runs` interface."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....contracts.errors import InputError
 from ....contracts.faults import Effect, Faults
 from ....contracts.job import Stimulus
 from ....contracts.observations import End
@@ -58,25 +59,46 @@ class StimulusRuns:
         only: NDArray[np.bool_] | None = None,
         tape: int = 0,
     ) -> "StimulusRuns":
-        stimulus = self.plan.changed(self.stimulus, "the oracle's input", inputs or {})
-        steps = stimulus.usual_steps or golden_steps(self.runner, self.stimulus)
-        stimulus = replace(stimulus, rng_stream=tape or stimulus.rng_stream, usual_steps=steps)
+        return self.again_each([inputs], only=only, tapes=[tape])[0]
+
+    def again_each(
+        self,
+        inputs: Sequence[Mapping[str, bytes] | None],
+        *,
+        only: NDArray[np.bool_] | None = None,
+        tapes: Sequence[int] | None = None,
+    ) -> list["StimulusRuns"]:
+        tapes = [0] * len(inputs) if tapes is None else tapes
+        if len(tapes) != len(inputs):
+            raise InputError(
+                f"the oracle gives again_each {len(inputs):,} inputs and {len(tapes):,} tapes."
+                " Give it one tape for each input."
+            )
+        steps = self.stimulus.usual_steps or golden_steps(self.runner, self.stimulus)
+        stimuli = [
+            replace(
+                self.plan.changed(self.stimulus, "the oracle's input", own or {}),
+                rng_stream=int(tape) or self.stimulus.rng_stream,
+                usual_steps=steps,
+            )
+            for own, tape in zip(inputs, tapes, strict=True)
+        ]
         chosen = slice(None) if only is None else only
-        faults = None if self.faults is None else self.faults[chosen]
-        found = self.runner.run_further(_on_rng_stream(faults, stimulus.rng_stream), stimulus)
-        rows = chosen if faults is None else slice(None)
-        return replace(
-            self,
-            stimulus=stimulus,
-            faults=faults,
-            records=found.runs[rows, 0],
-            outputs=found.outputs[rows, 0],
-        )
+        faults, lists, rows = None, None, chosen
+        if self.faults is not None:
+            faults, rows = self.faults[chosen], slice(None)
+            lists = [_on_rng_stream(faults, stimulus.rng_stream) for stimulus in stimuli]
+        return [
+            StimulusRuns(
+                self.plan, self.runner, stimulus, faults, own.runs[rows, 0], own.outputs[rows, 0]
+            )
+            for stimulus, own in zip(stimuli, self.runner.run_further(lists, stimuli), strict=True)
+        ]
 
 
-def _on_rng_stream(faults: Faults | None, rng_stream: int) -> Faults | None:
+def _on_rng_stream(faults: Faults, rng_stream: int) -> Faults:
     """Give `random` faults new values for an RNG stream, so that they do not look constant."""
-    if faults is None or not rng_stream:
+    if not rng_stream:
         return faults
     faults, random = faults.copy(), faults["effect"] == Effect.RANDOM
     faults["noise"][random] = hashed(faults["noise"][random], rng_stream % 2**64)

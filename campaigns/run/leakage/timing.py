@@ -1,10 +1,11 @@
 """The timing test, which combines TVLA on run times with a step-by-step comparison of runs."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....analysis.leakage.tvla import assess
 from ...format import leakage
@@ -23,6 +24,7 @@ All pairs are compared until both numbers are reached. Up to twice as many steps
 if it takes a time not seen before. After that, a pair is compared only if its two times differ and
 no paths have diverged yet.
 """
+_PAIRS_AT_ONCE = 128
 _ESTIMATE = "This core's cycles are an estimate. The paths and the operands are exact."
 _COUNTED = (
     "This core's timing is not modelled, so these are counts of instructions. It has caches, so an"
@@ -35,14 +37,20 @@ class TimingTest:
         self._plan, self._engines, self._sources = plan, engines, sources
         self._classes, self.traces = Classes(plan, engines, table), table.traces
 
+    def _times(self) -> Iterator[NDArray[np.int64]]:
+        """Yield the cycles of each trace in both classes."""
+        for first in range(0, self.traces, _PAIRS_AT_ONCE):
+            traces = range(first, min(first + _PAIRS_AT_ONCE, self.traces))
+            stimuli = [each for trace in traces for each in self._classes.draws.pair(trace)]
+            yield from self._engines.executor.cycles(stimuli).reshape(len(traces), -1)
+
     def run(self, title: str, progress: Callable[[float], None], save: Path | None) -> StudyResult:
         from ....results.plots import timing_plot
 
-        classes, draws = self._classes.of_traces, self._classes.draws
+        classes = self._classes.of_traces
         cycles, compared = np.empty(self.traces, np.int64), RunComparison(self._plan)
         compared_times = set[int]()
-        for trace, class_ in enumerate(classes.tolist()):
-            times = self._engines.executor.cycles(draws.pair(trace))
+        for trace, (class_, times) in enumerate(zip(classes.tolist(), self._times(), strict=True)):
             cycles[trace] = times[class_]
             new = not compared_times.issuperset(times.tolist())
             if compared.steps < _STEPS_COMPARED * (2 if new else 1) or trace < _MIN_PAIRS:

@@ -6,6 +6,7 @@ The noise is linear in the bits of r1 and sk, so each response gives an inequali
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .....contracts.roles import View
 from ....models.binlwe import DEGREE, Coefficients, binary, pack, polynomial, reduced
@@ -90,7 +91,7 @@ def _key_from_acceptances(public: Variables, view: View, shift: int) -> bytes | 
         best: list[int] = np.argsort(abs(terms @ system.means - bounds))[
             :_QUERIES_PER_ROUND
         ].tolist()
-        accepted = np.array([_is_accepted(view, pool[number], change) for number in best])
+        accepted = _are_accepted(view, [pool[number] for number in best], change)
         if accepted.all() or not accepted.any():
             return None
         system.add(terms[best], bounds[best], accepted)
@@ -99,10 +100,15 @@ def _key_from_acceptances(public: Variables, view: View, shift: int) -> bytes | 
     return None
 
 
-def _is_accepted(view: View, sent: KnownCiphertext, change: Coefficients) -> bool:
-    c2 = reduced(polynomial(sent.ciphertext["c2"]) + change)
-    response = next(view.faulted({**sent.ciphertext, "c2": c2}, only=[0]))
-    return sent.is_decrypted_in(response.outputs)
+def _are_accepted(
+    view: View, queries: list[KnownCiphertext], change: Coefficients
+) -> NDArray[np.bool_]:
+    inputs = [
+        {**sent.ciphertext, "c2": reduced(polynomial(sent.ciphertext["c2"]) + change)}
+        for sent in queries
+    ]
+    pairs = zip(queries, view.faulted_each(inputs, only=[0]), strict=True)
+    return np.array([sent.is_decrypted_in(response.outputs) for sent, (response,) in pairs])
 
 
 def _solved(system: Inequalities, public: Variables) -> bytes | None:
