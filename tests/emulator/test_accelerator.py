@@ -97,7 +97,8 @@ def test_engines_agree_under_wild_faults():
     for seed, (job, stimuli) in enumerate([*workloads(), *map(careless, range(6))]):
         trace = emulators(job)[0].trace(stimuli[0])
         faults = wild_faults(job, trace, 2000, np.random.default_rng(seed))
-        shortcuts |= set(agreed(job, faults, stimuli).runs["shortcut"].ravel().tolist())
+        found = agreed(job, faults, stimuli, masked=seed == 0)
+        shortcuts |= set(found.runs["shortcut"].ravel().tolist())
     assert shortcuts >= {Shortcut.REJOINED, Shortcut.LANE, Shortcut.REPEATED}
 
 

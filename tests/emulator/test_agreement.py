@@ -84,7 +84,7 @@ def sweep_wildly(target, seeds, faults_each):
         _, job, stimuli = random_program(target, seed)
         trace = emulators(job)[0].trace(stimuli[0])
         faults = wild_faults(job, trace, faults_each, np.random.default_rng(seed))
-        runs = agreed(job, faults, stimuli).runs.ravel()
+        runs = agreed(job, faults, stimuli, masked=seed % 10 == 0).runs.ravel()
         ends.update(End(end) for end in runs["end"])
         shortcuts.update(Shortcut(shortcut) for shortcut in runs["shortcut"])
     assert shortcuts[Shortcut.FALLBACK] <= MOST_FALLBACKS.get(target, 0) * shortcuts.total()
@@ -94,7 +94,8 @@ def sweep_wildly(target, seeds, faults_each):
 @pytest.mark.parametrize("target", FAST_TARGETS)
 def test_engines_agree_on_wild_faults(target):
     ends, shortcuts = sweep_wildly(target, range(100, 110), 1500)
-    assert set(shortcuts) >= set(Shortcut) - {Shortcut.FALLBACK}
+    # The programs are too short for the engine to choose the masked lanes by itself.
+    assert set(shortcuts) >= set(Shortcut) - {Shortcut.FALLBACK, Shortcut.MASKED}
     crashes = {End.RESET} if "mega" in target else {End.READ, End.WRITE, End.UNDEFINED}
     assert {End.RETURN, End.REACHED, End.LOOP, End.HANG, *crashes} <= set(ends)
 

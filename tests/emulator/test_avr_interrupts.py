@@ -107,7 +107,8 @@ def test_engines_agree_on_faults_around_interrupts(target, watchdog):
     trace = emulators(job)[0].trace(stimuli[0])
     assert {4, 8} <= set(trace.tolist())
     agreed(job, skips(trace), stimuli)
-    ends = agreed(job, wild_faults(job, trace, 1500, np.random.default_rng(0)), stimuli).runs["end"]
+    faults = wild_faults(job, trace, 1500, np.random.default_rng(0))
+    ends = agreed(job, faults, stimuli, masked=True).runs["end"]
     assert (End.WATCHDOG in ends) == bool(watchdog)
 
 

@@ -217,6 +217,6 @@ def test_engines_agree_on_runs_through_random_code(target):
     stimuli = [stimulus_of(image, start) for start in ("zero", "random")]
     starts = address_of(image, "aside") + 2 * rng.integers(2000, size=300)
     jumps = np.concatenate([faults_of(setting(job, "pc", pc, job.entry.address)) for pc in starts])
-    assert End.RESET in agreed(job, jumps, stimuli).runs["end"]
+    assert End.RESET in agreed(job, jumps, stimuli, masked=True).runs["end"]
     trace = emulators(job)[0].trace(stimuli[0])
     agreed(job, wild_faults(job, trace, 300, rng), stimuli)

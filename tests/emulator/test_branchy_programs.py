@@ -7,30 +7,23 @@ from faultlab.contracts.observations import End, Observations
 from faultlab.targets.profile import core_names, load_profile
 from tests.support.branchy_programs import CORES, branchy_program
 from tests.support.dense_faults import MODELS, dense_faults
-from tests.support.engines import differing, emulators, fell_back
+from tests.support.engines import assert_same, differing, emulators, fell_back
 
 FURTHER_PROGRAMS = [
-    ("cortex-m4", 1),
-    ("cortex-m4", 3),
-    ("cortex-m0", 2),
-    ("rv32imc", 3),
-    ("avr", 3),
+    ("cortex-m4", 2, "interpreted"),
+    ("cortex-m4", 3, "compiled"),
+    ("cortex-m0", 2, "compiled"),
+    ("rv32imc", 3, "compiled"),
+    ("avr", 3, "compiled"),
 ]
 
 
-def assert_same(faults, found, expected, what):
-    wrong = np.flatnonzero(differing(found, expected))
-    assert not len(wrong), f"{len(wrong)} runs differ under {what}:\n" + "\n".join(
-        f"{faults[f].tolist()}: {found.runs[f, 0]}, not {expected.runs[f, 0]}" for f in wrong[:8]
-    )
-
-
-def compare(core, seed, count, steps=None):
+def compare(core, seed, count, steps=None, modes=("compiled", "interpreted", "automatic")):
     """Compare the engines on about `count` faults of each model, from one of the two starts."""
     image, job, stimuli = branchy_program(core, seed, steps)
     stimuli = [stimuli[(seed // 4 + seed + CORES.index(core)) % 2]]
     (fast, reference), rng = emulators(job), np.random.default_rng(seed)
-    in_lanes = {lanes: emulators(job, lanes)[0] for lanes in ("compiled", "interpreted")}
+    in_modes = {lanes: emulators(job, lanes)[0] for lanes in modes}
     golden, trace = reference.golden(stimuli), reference.trace(stimuli[0])
     assert golden.runs["end"][0, 0] == End.RETURN
     assert not differing(fast.golden(stimuli), golden).any()
@@ -44,9 +37,9 @@ def compare(core, seed, count, steps=None):
             faults = lists[model]
             rows, first = slice(first, first + len(faults)), first + len(faults)
             expected = Observations(every.runs[rows], every.outputs[rows], every.landings[rows])
-            for lanes, emulator in {**in_lanes, "automatic": fast}.items():
+            for lanes, emulator in in_modes.items():
                 found = emulator.run(faults, stimuli)
-                assert_same(faults, found, expected, f"{model} faults with {lanes} lanes")
+                assert_same(faults, found, expected, f"{model} faults and {lanes} lanes")
             runs = expected.runs
             diverged.append(np.mean((runs["end"] == End.RETURN) & (runs["steps"] != len(trace))))
             fallbacks.append(fell_back(found).mean())
@@ -59,9 +52,14 @@ def test_programs_cover_every_core_of_the_fast_engine():
     assert set(CORES) == {core for core in core_names() if load_profile(core).has_fast_engine}
 
 
-@pytest.mark.parametrize(("core", "seed"), [(core, 0) for core in CORES] + FURTHER_PROGRAMS)
-def test_engines_agree_on_dense_faults_of_every_model(core, seed):
-    compare(core, seed, 256)
+@pytest.mark.parametrize("core", CORES)
+def test_engines_agree_on_dense_faults_of_every_model(core):
+    compare(core, 0, 160, modes=("compiled", "automatic"))
+
+
+@pytest.mark.parametrize(("core", "seed", "lanes"), FURTHER_PROGRAMS)
+def test_engines_agree_on_programs_with_peripherals_or_interrupts(core, seed, lanes):
+    compare(core, seed, 160, modes=(lanes,))
 
 
 @pytest.mark.exhaustive

@@ -42,7 +42,8 @@ def test_engines_agree_on_wild_faults_with_handlers_and_a_timer(core, seed, tmp_
     stimuli = [stimulus_of(image)]
     trace = emulators(job)[0].trace(stimuli[0])
     job = replace(job, budget=len(trace) + 3000)
-    found = agreed(job, wild_faults(job, trace, 500, np.random.default_rng(seed)), stimuli)
+    faults = wild_faults(job, trace, 500, np.random.default_rng(seed))
+    found = agreed(job, faults, stimuli, masked=True)
     runs = found.runs[:, 0]
     assert {End.REACHED, End.LOCKUP} <= set(runs["end"].tolist())
     assert runs["fault"].any() and Shortcut.REJOINED in runs["shortcut"]
@@ -71,7 +72,8 @@ def test_engines_agree_with_a_watchdog_and_interrupts_at_triggers(number):
     cycles = int(emulators(job)[0].golden(stimuli).runs["cycles"].item())
     job = replace(job, watchdog=Watchdog(cycles + 3))
     trace = emulators(job)[0].trace(stimuli[0])
-    runs = agreed(job, wild_faults(job, trace, 600, np.random.default_rng(0)), stimuli).runs
+    faults = wild_faults(job, trace, 600, np.random.default_rng(0))
+    runs = agreed(job, faults, stimuli, masked=True).runs
     assert {End.RETURN, End.WATCHDOG} <= set(runs["end"].ravel().tolist())
 
 

@@ -139,7 +139,7 @@ def test_compiled_firmware_gives_the_host_result_and_the_engines_agree_under_fau
     fast = emulators(job)[0]
     assert fast.golden(stimuli).outputs.tobytes() == np.array(expected, real).tobytes()
     faults = wild_faults(job, fast.trace(stimuli[0]), 1500, np.random.default_rng(0))
-    assert fell_back(agreed(job, faults, stimuli)).mean() < 0.02
+    assert fell_back(agreed(job, faults, stimuli, masked=True)).mean() < 0.02
 
 
 @pytest.mark.parametrize(

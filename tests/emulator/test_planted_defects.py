@@ -115,6 +115,9 @@ class Trial(NamedTuple):
     faults: np.ndarray
     expected: Observations
 
+    def steps(self):
+        return int(self.expected.runs["steps"].sum())
+
     def fails(self):
         found = emulators(self.job, self.lanes)[0].run(self.faults, self.stimuli)
         return differing(found, self.expected).any()
@@ -151,7 +154,9 @@ def trials_in_masked_lanes():
 
 
 def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
-    ordinary, masked = [*trials_with_stuck_values(), *trials()], list(trials_in_masked_lanes())
+    # Each defect runs the trials until one fails, so the cheap ones come first.
+    ordinary = sorted([*trials_with_stuck_values(), *trials()], key=Trial.steps)
+    masked = list(trials_in_masked_lanes())
 
     def is_caught(defect, source):
         core_with_hooks.plant_defect(defect)

@@ -44,7 +44,8 @@ def sweep_wildly(image, seed, count):
     job, stimuli = job_of(image, budget=6000), [stimulus_of(image, "random", seed)]
     trace = emulators(job)[0].trace(stimuli[0])
     agreed(job, skips(trace), stimuli)
-    return agreed(job, wild_faults(job, trace, count, np.random.default_rng(seed)), stimuli).runs
+    faults = wild_faults(job, trace, count, np.random.default_rng(seed))
+    return agreed(job, faults, stimuli, masked=True).runs
 
 
 @pytest.mark.parametrize("programs", [3, pytest.param(250, marks=pytest.mark.exhaustive)])

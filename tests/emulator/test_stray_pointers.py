@@ -11,7 +11,7 @@ from tests.support.stray_pointers import overwrite_code, walk_over_a_register
 
 
 def all_skips(job, stimuli):
-    return agreed(job, skips(emulators(job)[0].trace(stimuli[0])), stimuli)
+    return agreed(job, skips(emulators(job)[0].trace(stimuli[0])), stimuli, masked=True)
 
 
 def test_hot_loop_tells_undescribed_registers_from_a_described_one():

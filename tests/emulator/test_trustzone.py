@@ -62,7 +62,8 @@ def test_engines_agree_on_wild_faults_across_the_security_states(seed, tmp_path)
     stimuli = [stimulus_of(image)]
     trace = emulators(job)[0].trace(stimuli[0])
     job = replace(job, budget=len(trace) + 2000, variables=(Span(LOG - 0x1000, 8),))
-    found = agreed(job, wild_faults(job, trace, 300, np.random.default_rng(seed)), stimuli)
+    faults = wild_faults(job, trace, 300, np.random.default_rng(seed))
+    found = agreed(job, faults, stimuli, masked=True)
     assert End.PROTECTION in found.runs["fault"]
     assert fell_back(found).mean() < 0.1
 

@@ -118,7 +118,7 @@ def test_engines_agree_on_faults_in_a_swap(target, count):
     image, job = built(target, SWAPS)
     stimuli = [stimulus_of(image, "random", **{"in": bytes(range(64))})]
     trace = emulators(job)[0].trace(stimuli[0])
-    agreed(job, skips(trace), stimuli)
+    agreed(job, skips(trace), stimuli, masked=True)
     found = agreed(job, wild_faults(job, trace, count, np.random.default_rng(0)), stimuli)
     assert {Shortcut.REJOINED, Shortcut.LANE} <= set(found.runs["shortcut"].ravel().tolist())
 

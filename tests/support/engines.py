@@ -108,15 +108,27 @@ def differing(first, second):
     return wrong | (first.runs[list(COMPARED)] != second.runs[list(COMPARED)])
 
 
-def agreed(job, faults, stimuli):
-    """Assert that both engines agree, and return the observations of the fast engine."""
-    found, expected = (emulator.run(faults, stimuli) for emulator in emulators(job))
+def assert_same(faults, found, expected, what):
     wrong = np.argwhere(differing(found, expected))
-    assert not len(wrong), f"{len(wrong)} runs differ:\n" + "\n".join(
+    assert not len(wrong), f"{len(wrong)} runs differ with {what}:\n" + "\n".join(
         f"{faults[f].tolist()}: {found.runs[f, s]}, not {expected.runs[f, s]}; outputs differ"
         f" at {np.flatnonzero(found.outputs[f, s] != expected.outputs[f, s])[:8]}"
         for f, s in wrong[:12]
     )
+
+
+def agreed(job, faults, stimuli, *, masked=False):
+    """Assert that both engines agree, and return the observations of the fast engine.
+
+    With `masked`, they must also agree if every run is kept in the compiled masked lanes. The fast
+    engine does not choose those for a short program.
+    """
+    found, expected = (emulator.run(faults, stimuli) for emulator in emulators(job))
+    assert_same(faults, found, expected, "the methods that the fast engine chooses")
+    if masked:
+        in_lanes = emulators(job, "compiled")[0].run(faults, stimuli)
+        assert_same(faults, in_lanes, expected, "compiled masked lanes")
+        assert Shortcut.MASKED in in_lanes.runs["shortcut"]
     return found
 
 
