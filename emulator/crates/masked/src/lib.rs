@@ -31,6 +31,8 @@ mod simplify;
 mod snapshot;
 mod storage;
 pub mod straight;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod tracing;
 
