@@ -25,6 +25,7 @@ from tests.support import (
     checked_programs,
     handler_programs,
     lane_programs,
+    many_stimuli,
     masked_programs,
     stray_pointers,
 )
@@ -123,6 +124,22 @@ class Trial(NamedTuple):
         return differing(found, self.expected).any()
 
 
+class UnrecordedTrial(NamedTuple):
+    """Golden runs and lists of faults on many stimuli, which the fast engine does not record."""
+
+    job: Job
+    stimuli: list[Stimulus]
+    golden: Observations
+    lists: list[tuple[np.ndarray, Observations]]
+
+    def fails(self):
+        fast = emulators(self.job, "compiled", "never")[0]
+        return differing(fast.golden(self.stimuli), self.golden).any() or any(
+            differing(fast.run(faults, self.stimuli), expected).any()
+            for faults, expected in self.lists
+        )
+
+
 def trials():
     """Yield the faults that meet the engine as users run it."""
     for job, stimuli in workloads():
@@ -153,23 +170,32 @@ def trials_in_masked_lanes():
         yield Trial(job, "compiled", stimuli, faults, reference.run(faults, stimuli))
 
 
+def trials_on_many_stimuli():
+    for case in many_stimuli.CASES:
+        job, stimuli, lists = case()
+        reference = emulators(job)[-1]
+        expected = [(faults, reference.run(faults, stimuli)) for faults in lists]
+        yield UnrecordedTrial(job, stimuli, reference.golden(stimuli), expected)
+
+
 def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
     # Each defect runs the trials until one fails, so the cheap ones come first.
     ordinary = sorted([*trials_with_stuck_values(), *trials()], key=Trial.steps)
-    masked = list(trials_in_masked_lanes())
+    masked, unrecorded = list(trials_in_masked_lanes()), list(trials_on_many_stimuli())
+    by_folder = {"masked": masked, "diverged": masked, "stimuli": unrecorded}
 
     def is_caught(defect, source):
         core_with_hooks.plant_defect(defect)
-        is_masked = not {"masked", "diverged"}.isdisjoint(source.relative_to(CRATES).parts)
+        own = (by_folder.get(folder) for folder in source.relative_to(CRATES).parts)
         try:
-            return any(map(Trial.fails, masked + ordinary if is_masked else ordinary + masked))
+            return any(trial.fails() for trial in next(filter(None, own), ordinary + masked))
         except BaseException as error:
             # A defect may fail one of the engine's own assertions. PyO3 does not export the class.
             if type(error).__name__ != "PanicException":
                 raise
             return True
 
-    assert not any(map(Trial.fails, ordinary + masked))
+    assert not any(trial.fails() for trial in ordinary + masked + unrecorded)
     planted = defects()
-    assert len(planted) >= 60, "a hook has been removed"
+    assert len(planted) >= 95, "a hook has been removed"
     assert [defect for defect, source in planted.items() if not is_caught(defect, source)] == []
