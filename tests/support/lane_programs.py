@@ -23,6 +23,11 @@ _BYTES = """ldr r1, =in; ldr r2, =out; movs r0, #0; movs r4, #0; movs r6, #7
     strb r3, [r2, r5]; eor r5, #5; tst r0, #16; it ne; strbne r6, [r2, r5]
     adds r0, #1; cmp r0, #60; bne 1b
     str r4, [r2, #16]; bx lr"""
+# It runs for long enough that a batch looks for equal lanes.
+_LONG = """ldr r2, =out; mov r0, #800; movs r4, #1
+    1: add r4, r0; eor r5, r5, r4, ror #7; add r6, r6, r5, ror #3; eor r4, r4, r6, lsr #5
+    add r5, r5, r4, lsl #2; eor r6, r6, r5, lsr #9; subs r0, #1; bne 1b
+    stm r2, {r4, r5, r6}; bx lr"""
 # r4 is idle between rare reads, r5 is read only by its data address, and only the carry flag lasts.
 _IDLE_ON_AVR = """ldi r20, 9; mov r4, r20; mov r5, r20; ldi r30, 5; ldi r31, 0
     ldi r24, 0; ldi r21, 6
@@ -31,14 +36,14 @@ _IDLE_ON_AVR = """ldi r20, 9; mov r4, r20; mov r5, r20; ldi r30, 5; ldi r31, 0
     sts out, r24; ret""".replace(";", "\n")
 
 
-def _case(image):
+def _case(image, budget=2000):
     stimulus = stimulus_of(image, **{"in": bytes(37 * k % 256 for k in range(64))})
-    return job_of(image, budget=2000), [stimulus]
+    return job_of(image, budget=budget), [stimulus]
 
 
-def on_cortex_m3(body):
+def on_cortex_m3(body, budget=2000):
     """Return the job and the stimuli of a program."""
-    job, stimuli = _case(assemble("stm32f303", body))
+    job, stimuli = _case(assemble("stm32f303", body), budget)
     return replace(job, chip=replace(job.chip, core="cortex-m3")), stimuli
 
 
@@ -47,4 +52,5 @@ def idle_on_avr():
 
 
 def workloads():
-    return [*map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED, _BYTES)), idle_on_avr()]
+    short = map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED, _BYTES))
+    return [*short, on_cortex_m3(_LONG, 7000), idle_on_avr()]

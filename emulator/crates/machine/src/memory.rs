@@ -247,6 +247,13 @@ impl Ram {
         bytemuck::cast_slice(&self.bytes)
     }
 
+    /// Returns the dirty mark of each line, which is not 0 if the line may have been written. Their
+    /// count is a multiple of 64.
+    #[inline(always)]
+    pub fn marks(&self) -> &[u8] {
+        &self.written
+    }
+
     /// Returns the bytes and the dirty marks. JIT code must set the mark of each line that it
     /// writes.
     #[inline(always)]

@@ -78,11 +78,18 @@ impl Checkpoints {
         self.page(index, line / PAGE)(line % PAGE)
     }
 
+    /// Returns the version of each page at a checkpoint. The golden run does not write a page between
+    /// two checkpoints at which it has the same version.
+    #[inline(always)]
+    pub fn page_table(&self, index: usize) -> &[u32] {
+        let count = self.size.div_ceil(PAGE);
+        &self.page_tables[index * count..][..count]
+    }
+
     /// Returns a function that gives the contents of each line of a page at a checkpoint.
     #[inline(always)]
     pub fn page<'a>(&'a self, index: usize, page: usize) -> impl Fn(usize) -> &'a Line {
-        let version = self.page_tables[index * self.size.div_ceil(PAGE) + page];
-        let lines = &self.pages[version as usize];
+        let lines = &self.pages[self.page_table(index)[page] as usize];
         move |line| &self.lines[lines[line] as usize]
     }
 
@@ -91,8 +98,7 @@ impl Checkpoints {
         let initial = self.lines[..self.size].as_flattened();
         let mut machine = Machine::new(program, &self.list[index].registers, initial);
         machine.injection_pending = true;
-        let count = self.size.div_ceil(PAGE);
-        let table = self.page_tables[index * count..][..count].iter().enumerate();
+        let table = self.page_table(index).iter().enumerate();
         for (number, &page) in table.filter(|&(number, &page)| page as usize != number) {
             for (line, version) in (number * PAGE..).zip(self.pages[page as usize]) {
                 if line < self.size && version as usize != line {

@@ -1,6 +1,9 @@
 //! The difference between a rejoined run and the golden run at a checkpoint.
 
+use std::cell::RefCell;
+
 use faultlab_machine::machine::Machine;
+use faultlab_machine::memory::Ram;
 use faultlab_uop::{LINE, Line, Op, SLOTS, Slot, defect, ones};
 use multiversion::multiversion;
 
@@ -24,6 +27,10 @@ pub struct Difference {
     pub checkpoint: usize,
     /// Each has the number of a cell in its high half, and the inverted bits in its low half.
     changes: Vec<u64>,
+}
+
+thread_local! {
+    static BUFFER: RefCell<Difference> = RefCell::default();
 }
 
 impl Difference {
@@ -57,11 +64,15 @@ impl Difference {
 
     /// Compares a machine with a checkpoint that has the same PC. Returns `None` if a control value
     /// differs.
+    ///
+    /// With `marked_since`, the machine's unmarked lines must be those of the golden run at some step
+    /// between that checkpoint and the next.
     pub fn of(
         machine: &Machine,
         checkpoints: &Checkpoints,
         segment: &Segment,
         checkpoint: usize,
+        marked_since: Option<usize>,
     ) -> Option<Self> {
         let golden = &checkpoints.list[checkpoint].registers;
         let inverted = |slot: usize| machine.slots[slot] ^ golden.slots[slot];
@@ -71,13 +82,17 @@ impl Difference {
         if !segment.peripherals.iter().all(|&index| machine.has_same_peripheral(index, golden)) {
             return None;
         }
-        let mut difference = Self::with_capacity(checkpoint, 0);
-        let lost = u32::from(defect!("differences merge although a bit differs"));
-        for slot in segment.slots.data.indices().filter(|&slot| inverted(slot) != 0) {
-            difference.push(Cell::Slot(slot as Slot), inverted(slot) & !lost);
-        }
-        add_lines(&mut difference, machine.ram.lines(), checkpoints, segment)?;
-        Some(difference)
+        // Collecting the changes in a buffer gives them one allocation of the right size.
+        BUFFER.with_borrow_mut(|difference| {
+            difference.changes.clear();
+            difference.checkpoint = checkpoint;
+            let lost = u32::from(defect!("differences merge although a bit differs"));
+            for slot in segment.slots.data.indices().filter(|&slot| inverted(slot) != 0) {
+                difference.push(Cell::Slot(slot as Slot), inverted(slot) & !lost);
+            }
+            add_lines(difference, &machine.ram, checkpoints, segment, marked_since)?;
+            Some(difference.clone())
+        })
     }
 
     /// Returns whether the difference reaches a branch or an address that the lanes only guess to be
@@ -103,14 +118,29 @@ impl Difference {
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
 fn add_lines(
     difference: &mut Difference,
-    ram: &[Line],
+    ram: &Ram,
     checkpoints: &Checkpoints,
     segment: &Segment,
+    marked_since: Option<usize>,
 ) -> Option<()> {
+    let (marks, ram) = (bytemuck::cast_slice::<u8, [u8; PAGE]>(ram.marks()), ram.lines());
+    let here = checkpoints.page_table(difference.checkpoint);
+    let around = marked_since.filter(|before| before + 1 < checkpoints.list.len());
+    let around =
+        around.map(|before| (checkpoints.page_table(before), checkpoints.page_table(before + 1)));
     for page in &segment.pages {
-        let golden = checkpoints.page(difference.checkpoint, page.number as usize);
+        // A page that neither run has written since the injection cannot differ.
+        let at = page.number as usize;
+        let is_unwritten = |(before, after): (&[u32], &[u32])| {
+            before[at] == here[at] && after[at] == here[at]
+                || defect!("a page that only the golden run has written is not compared")
+        };
+        if marks[at] == [0; PAGE] && around.is_some_and(is_unwritten) {
+            continue;
+        }
+        let golden = checkpoints.page(difference.checkpoint, at);
         for line in ones(page.live.into()) {
-            let (number, golden) = (page.number as usize * PAGE + line, golden(line));
+            let (number, golden) = (at * PAGE + line, golden(line));
             if (0..LINE).fold(0, |any, byte| any | ram[number][byte] ^ golden[byte]) == 0 {
                 continue;
             }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use faultlab_machine::machine::Machine;
-use faultlab_uop::{LINE, Position, SlotSet, ones};
+use faultlab_uop::{LINE, Position, Slot, SlotSet, ones};
 use rustc_hash::FxHashMap;
 
 use crate::checkpoint::Checkpoints;
@@ -20,32 +20,54 @@ const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The checkpoints at one address, indexed by a hash of locations that are control at all of them.
 struct LoopHead {
-    slots: Vec<usize>,
+    slots: Vec<Slot>,
     bytes: Vec<usize>,
+    /// A bit for each value of the top bits of the slots' hash that some checkpoint has. Most machines
+    /// fail this test, which is quicker than the look-up.
+    filter: Vec<u64>,
     by_key: FxHashMap<u64, Vec<usize>>,
 }
 
 impl LoopHead {
-    #[inline]
-    fn key(&self, slots: &[u32], byte: impl Fn(usize) -> u8) -> u64 {
-        let slots = self.slots.iter().map(|&slot| slots[slot]);
-        let values = slots.chain(self.bytes.iter().map(|&offset| byte(offset).into()));
-        values.fold(0, |key: u64, value| key.rotate_left(7) ^ u64::from(value).wrapping_mul(MIX))
+    #[inline(always)]
+    fn hash_slots(&self, value: impl Fn(usize) -> u32) -> u64 {
+        self.slots.iter().fold(0, |hash, &slot| mix(hash, value(slot.into()))).wrapping_mul(MIX)
+    }
+
+    #[inline(always)]
+    fn key(&self, slots_hash: u64, byte: impl Fn(usize) -> u8) -> u64 {
+        self.bytes.iter().fold(slots_hash, |hash, &offset| mix(hash, byte(offset).into()))
+    }
+
+    /// Returns the word of the filter for a hash of the slots, and a mask of its bit.
+    #[inline(always)]
+    fn filter_bit(&self, slots_hash: u64) -> (usize, u64) {
+        ((slots_hash >> 40) as usize & (self.filter.len() - 1), 1 << (slots_hash >> 58))
     }
 
     fn new(members: &[usize], checkpoints: &Checkpoints, segments: &[Segment]) -> Self {
         let control =
             members.iter().fold(SlotSet::STATE, |all, &at| all & segments[at].slots.control);
-        let bytes = distinguishing_bytes(members, checkpoints, segments);
-        let mut head =
-            Self { slots: control.indices().collect(), bytes, by_key: FxHashMap::default() };
+        let mut head = Self {
+            slots: control.indices().map(|slot| slot as Slot).collect(),
+            bytes: distinguishing_bytes(members, checkpoints, segments),
+            filter: vec![0; (members.len() / 4).next_power_of_two()],
+            by_key: FxHashMap::default(),
+        };
         for &index in members {
-            let byte = |at| checkpoints.line(index, at / LINE)[at % LINE];
-            let key = head.key(&checkpoints.list[index].registers.slots, byte);
+            let hash = head.hash_slots(|slot| checkpoints.list[index].registers.slots[slot]);
+            let (word, bit) = head.filter_bit(hash);
+            head.filter[word] |= bit;
+            let key = head.key(hash, |at| checkpoints.line(index, at / LINE)[at % LINE]);
             head.by_key.entry(key).or_default().push(index);
         }
         head
     }
+}
+
+#[inline(always)]
+fn mix(hash: u64, value: u32) -> u64 {
+    hash.rotate_left(7) ^ u64::from(value).wrapping_mul(MIX)
 }
 
 /// Returns the bytes that are control at all of `members`, and change most often between them.
@@ -94,7 +116,12 @@ impl LoopHeads {
     #[inline]
     pub fn candidates(&self, machine: &Machine, checkpoints: &Checkpoints) -> &[usize] {
         let Some(head) = self.0.get(&machine.at) else { return &[] };
-        let key = head.key(&machine.slots, |offset| machine.ram.bytes()[offset]);
+        let hash = head.hash_slots(|slot| machine.slots[slot]);
+        let (word, bit) = head.filter_bit(hash);
+        if head.filter[word] & bit == 0 {
+            return &[];
+        }
+        let key = head.key(hash, |offset| machine.ram.bytes()[offset]);
         let Some(all) = head.by_key.get(&key) else { return &[] };
         let later = all.partition_point(|&index| checkpoints.step_of(index) < machine.steps);
         let first = later.saturating_sub(ATTEMPTS / 2);

@@ -48,6 +48,8 @@ pub struct Scalar<'a> {
     sweep: &'a Sweep<'a>,
     /// The step of the first checkpoint after the injection, or 0 if there is none.
     next_checkpoint: u64,
+    /// The checkpoint before the injection, if the machine's dirty marks begin at the injection.
+    marked_since: Option<usize>,
     /// With `Any`, this is the fault's first run, which may end as [`ScalarEnd::Diverged`].
     rejoin: Rejoin,
     /// Whether `run` first tries trimmed blocks.
@@ -57,8 +59,16 @@ pub struct Scalar<'a> {
 impl<'a> Scalar<'a> {
     /// Prepares the first run of a task.
     pub fn first(sweep: &'a Sweep<'a>, task: Task) -> Self {
-        let next_checkpoint = sweep.recording.checkpoints.step_after(task.step).unwrap_or(0);
-        Self { sweep, next_checkpoint, rejoin: Rejoin::Any, trim: sweep.golden.trim }
+        let checkpoints = &sweep.recording.checkpoints;
+        let before = checkpoints.before(task.step);
+        let next_checkpoint = checkpoints.list.get(before + 1).map_or(0, |it| it.registers.steps);
+        Self {
+            sweep,
+            next_checkpoint,
+            marked_since: Some(before),
+            rejoin: Rejoin::Any,
+            trim: sweep.golden.trim,
+        }
     }
 
     /// Prepares the run of a task that has left the golden path.
@@ -66,6 +76,7 @@ impl<'a> Scalar<'a> {
         let has_left_again = task.departure.is_some_and(|departure| departure.count > 1);
         Self {
             rejoin: if has_left_again { Rejoin::Empty } else { Rejoin::Quiet },
+            marked_since: None,
             ..Self::first(sweep, task)
         }
     }
@@ -209,7 +220,8 @@ impl<'a> Scalar<'a> {
             }
             *comparisons = comparisons.checked_sub(1)?;
             let segment = &analysis.liveness.segments[index];
-            let difference = Difference::of(machine, checkpoints, segment, index)?;
+            let difference =
+                Difference::of(machine, checkpoints, segment, index, self.marked_since)?;
             let allowed = match self.rejoin {
                 Rejoin::Any => true,
                 Rejoin::Quiet => !difference.reaches_guess(&analysis.liveness),

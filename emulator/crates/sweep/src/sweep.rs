@@ -151,13 +151,11 @@ impl Sweep<'_> {
     ) {
         let Some(Analysis { liveness, .. }) = self.analysis else { return };
         let endings = lanes::run(self, liveness, differences);
-        let mut firsts = Vec::with_capacity(rejoined.len());
         for (number, &task) in rejoined.iter().enumerate() {
-            let (first, shortcut) = match endings[number] {
-                Ending::Merged(earlier) => (firsts[earlier], Shortcut::Merged),
-                _ => (number, Shortcut::Lane),
-            };
-            firsts.push(first);
+            let (mut first, mut shortcut) = (number, Shortcut::Lane);
+            while let Ending::Merged(other) = endings[first] {
+                (first, shortcut) = (other, Shortcut::Merged);
+            }
             let own = if defect!("merged faults share their counts") { first } else { number };
             results.set_run(task, results.runs[rejoined[own].fault].with_shortcut(shortcut));
             match &endings[first] {

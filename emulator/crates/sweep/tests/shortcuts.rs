@@ -10,6 +10,7 @@ use faultlab_machine::noise::RngStream;
 use faultlab_machine::peripheral::{Access, Peripheral, Time};
 use faultlab_machine::program::Program;
 use faultlab_machine::run::{Run, Shortcut};
+use faultlab_sweep::difference::{Cell, Difference};
 use faultlab_sweep::recording::{Golden, Recording, Start};
 use faultlab_sweep::stimuli::{Call, Stimuli};
 use faultlab_sweep::sweep::{Analysis, Progress, Results, Sweep};
@@ -226,4 +227,22 @@ fn a_fault_location_that_is_never_reached_gives_the_golden_run() {
     let Results { runs, outputs, .. } = case.sweep(&[skip(2, 33)]);
     assert_eq!((runs[0].shortcut, runs[0].steps), (Shortcut::NotInjected as u16, 2 + 32 * 6));
     assert_eq!(outputs, case.golden.outputs(&case.start));
+}
+
+#[test]
+fn only_data_that_decides_a_branch_reaches_a_guess() {
+    let mut code = for_each_byte(|code| {
+        let after = code.op(3, Op::Xor, 3, 1).op(2, Op::And, 3, imm(1)).here() + 4;
+        code.branch(Op::BranchIfEqual, 2, ZERO, after).add(1, 3);
+    });
+    let Case { program, start, golden, recording } = Case::new(code.program());
+    let Analysis { liveness, .. } = Analysis::new(&program, &start, &golden, &recording);
+    let reaches = |cell, bits| {
+        let mut difference = Difference::with_capacity(2, 1);
+        difference.push(cell, bits);
+        difference.reaches_guess(&liveness)
+    };
+    let first_word = |address: u32| Cell::Word((address - RAM) as usize / 4);
+    assert!(reaches(Cell::Slot(3), 1) && reaches(first_word(INPUT), 0x100));
+    assert!(!reaches(Cell::Slot(HIGH), 1) && !reaches(first_word(TABLE), 0x100));
 }

@@ -1,8 +1,9 @@
 //! Runs one batch of lanes to the end, or until many of them have become equal.
 
-use faultlab_uop::Slot;
+use faultlab_uop::{Slot, defect};
 use multiversion::multiversion;
 
+use super::merging::Ending;
 use super::rows::{LANES, Row};
 use super::state::State;
 use crate::difference::{Cell, Difference, WORDS, word_masks, word_of};
@@ -18,10 +19,8 @@ const WORK_PER_COUNT: usize = 2000;
 const WORK_PER_ROW: usize = 32;
 
 pub enum Lane {
-    /// The lane has reached the end, with these outputs.
-    Finished(Vec<u8>),
-    /// The lane has left the golden path after this checkpoint.
-    Left(usize),
+    /// In an [`Ending::Merged`], the index is that of an earlier lane of the batch.
+    Ended(Ending),
     Stopped(Difference),
 }
 
@@ -34,9 +33,10 @@ struct LiveRow {
     mask: u32,
 }
 
-/// Runs at most [`LANES`] differences, which must be sorted by checkpoint.
+/// Runs at most [`LANES`] differences, which must be sorted by checkpoint. The batch stops early
+/// only if its new differences have at most `most_changes` cells in all.
 #[multiversion(targets("x86_64+avx2", "aarch64+neon"))]
-pub fn run(state: &mut State, differences: &[&Difference]) -> Vec<Lane> {
+pub fn run(state: &mut State, differences: &[&Difference], most_changes: usize) -> Vec<Lane> {
     let count = differences.len();
     state.begin(count);
     let (mut left_after, mut on_path) = (vec![None; count], count);
@@ -44,13 +44,15 @@ pub fn run(state: &mut State, differences: &[&Difference]) -> Vec<Lane> {
     let end = state.program.parts.len();
     for checkpoint in differences[0].checkpoint..end {
         let may_stop = checkpoint % STOP_INTERVAL == 0 && checkpoint + STOP_INTERVAL < end;
-        if may_stop && state.rows.work > next_count && joined == count {
+        if may_stop && state.rows.work > next_count {
             let live = state.differing_rows(checkpoint);
-            if 4 * state.count_distinct(&live) <= 3 * count {
-                let mut stopped = state.differences(checkpoint, &live);
-                return lanes(&left_after, |lane| {
-                    Lane::Stopped(std::mem::take(&mut stopped[lane]))
-                });
+            let (firsts, sizes) = state.find_equal_lanes(&live);
+            let distinct = (0..count).filter(|&lane| firsts[lane] == lane && sizes[lane] != 0);
+            let changes: usize = distinct.clone().map(|lane| sizes[lane] as usize).sum();
+            if 4 * (distinct.count() + count - joined) <= 3 * count && changes <= most_changes {
+                let mut lanes = state.stop(checkpoint, &live, firsts, &sizes[..joined]);
+                lanes.extend(differences[joined..].iter().map(|&it| Lane::Stopped(it.clone())));
+                return with_left(lanes, &left_after);
             }
             next_count = state.rows.work + WORK_PER_COUNT + WORK_PER_ROW * live.len();
         }
@@ -68,13 +70,18 @@ pub fn run(state: &mut State, differences: &[&Difference]) -> Vec<Lane> {
     }
     let outputs = state.outputs(count);
     let size = outputs.len() / count;
-    lanes(&left_after, |lane| Lane::Finished(outputs[lane * size..][..size].to_vec()))
+    let finished = |lane| Lane::Ended(Ending::Finished(outputs[lane * size..][..size].to_vec()));
+    with_left((0..count).map(finished).collect(), &left_after)
 }
 
-/// Returns the result of each lane. `on_path` gives it for those that have not left the path.
-fn lanes(left_after: &[Option<usize>], mut on_path: impl FnMut(usize) -> Lane) -> Vec<Lane> {
-    let lanes = left_after.iter().enumerate();
-    lanes.map(|(lane, left)| left.map_or_else(|| on_path(lane), Lane::Left)).collect()
+/// Replaces the results of the lanes that have left the path.
+fn with_left(mut lanes: Vec<Lane>, left_after: &[Option<usize>]) -> Vec<Lane> {
+    for (lane, &left) in lanes.iter_mut().zip(left_after) {
+        if let Some(checkpoint) = left {
+            *lane = Lane::Ended(Ending::Left(checkpoint));
+        }
+    }
+    lanes
 }
 
 impl State<'_> {
@@ -120,54 +127,72 @@ impl State<'_> {
         rows
     }
 
-    /// Estimates with a hash how many lanes on the path differ from each other and from the golden
-    /// run.
+    /// Returns for each lane the first lane whose difference has the same hash, and the number of
+    /// cells in which it differs. A lane with none is its own first.
     #[inline(always)]
-    fn count_distinct(&self, live: &[LiveRow]) -> usize {
-        let mut hashes = [0u32; LANES];
+    fn find_equal_lanes(&self, live: &[LiveRow]) -> ([usize; LANES], [u32; LANES]) {
+        let (mut hashes, mut sizes) = ([0u32; LANES], [0u32; LANES]);
         for &row in live {
             self.for_each_lane(row, |lane, bits| {
                 hashes[lane] = (hashes[lane].rotate_left(13) ^ bits).wrapping_mul(0x9e37_79b1);
+                sizes[lane] += u32::from(bits != 0);
             });
         }
-        // An open-addressed set, in which 0 marks a free entry.
-        let (mut seen, mut count) = ([0; 4 * LANES], 0);
-        for hash in hashes {
-            let mut at = (hash >> 16) as usize % seen.len();
-            while seen[at] != hash && seen[at] != 0 {
+        if defect!("lanes with the same hash merge unchecked") {
+            hashes = sizes;
+        }
+        let mut firsts = std::array::from_fn(|lane| lane);
+        // An open-addressed set of lanes.
+        let mut seen = [None::<u16>; 4 * LANES];
+        for lane in (0..self.rows.width).filter(|&lane| sizes[lane] != 0) {
+            let mut at = (hashes[lane] >> 16) as usize % seen.len();
+            while seen[at].is_some_and(|other| hashes[usize::from(other)] != hashes[lane]) {
                 at = (at + 1) % seen.len();
             }
-            count += usize::from(std::mem::replace(&mut seen[at], hash) != hash);
+            firsts[lane] = (*seen[at].get_or_insert(lane as u16)).into();
         }
-        count
+        (firsts, sizes)
     }
 
-    /// Returns the difference of each lane. It is empty for a lane that has left the path.
+    /// Ends the batch at a checkpoint. `firsts` and `sizes` are from [`Self::find_equal_lanes`].
     #[inline(always)]
-    fn differences(&self, checkpoint: usize, live: &[LiveRow]) -> Vec<Difference> {
-        let mut sizes = [0u32; LANES];
-        for &row in live {
-            self.for_each_lane(row, |lane, bits| sizes[lane] += u32::from(bits != 0));
+    fn stop(
+        &self,
+        checkpoint: usize,
+        live: &[LiveRow],
+        mut firsts: [usize; LANES],
+        sizes: &[u32],
+    ) -> Vec<Lane> {
+        let alike: Vec<_> = (0..sizes.len()).filter(|&lane| firsts[lane] != lane).collect();
+        for row in live.iter().filter(|_| !defect!("lanes with the same hash merge unchecked")) {
+            let values = self.rows.get(row.row);
+            for &lane in &alike {
+                if (values[lane] ^ values[firsts[lane]]) & row.mask != 0 {
+                    firsts[lane] = lane;
+                }
+            }
         }
-        let sizes = &sizes[..self.rows.width];
-        let mut all: Vec<_> = sizes
-            .iter()
-            .map(|&size| Difference::with_capacity(checkpoint, size as usize))
-            .collect();
-        let differing: Vec<usize> = (0..sizes.len()).filter(|&lane| sizes[lane] != 0).collect();
+        let is_distinct = |&lane: &usize| firsts[lane] == lane && sizes[lane] != 0;
+        let empty =
+            |lane: usize| (lane, Difference::with_capacity(checkpoint, sizes[lane] as usize));
+        let mut distinct: Vec<_> = (0..sizes.len()).filter(is_distinct).map(empty).collect();
         // A few rows at a time stay in the cache while each lane reads them.
         for some in live.chunks(16) {
             let some: Vec<_> = some.iter().map(|live| (live, self.rows.get(live.row))).collect();
-            for &lane in &differing {
+            for (lane, difference) in &mut distinct {
                 for (live, values) in &some {
-                    let bits = (values[lane] ^ live.golden) & live.mask;
+                    let bits = (values[*lane] ^ live.golden) & live.mask;
                     if bits != 0 {
-                        all[lane].push(live.cell, bits);
+                        difference.push(live.cell, bits);
                     }
                 }
             }
         }
-        all
+        let ending =
+            |lane| if firsts[lane] == lane { Ending::Golden } else { Ending::Merged(firsts[lane]) };
+        let mut lanes: Vec<_> = (0..sizes.len()).map(|lane| Lane::Ended(ending(lane))).collect();
+        distinct.into_iter().for_each(|(lane, difference)| lanes[lane] = Lane::Stopped(difference));
+        lanes
     }
 
     /// Returns the output bytes of each of the first `lanes` lanes at the end of the run.

@@ -21,9 +21,21 @@ const OPERATIONS_PER_PASS: usize = 4;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Pattern {
+    /// A hash of the bytes, which lets most comparisons fail without reading them.
+    hash: u64,
     pub slots: SlotSet,
     /// A mask of bytes for each of the lines that the part touches.
-    pub bytes: Vec<u64>,
+    bytes: Vec<u64>,
+}
+
+impl Pattern {
+    #[inline(always)]
+    pub fn set(&mut self, slots: SlotSet, bytes: impl Iterator<Item = u64>) {
+        self.slots = slots;
+        self.bytes.clear();
+        self.bytes.extend(bytes);
+        self.hash = self.bytes.iter().fold(0, |hash: u64, bytes| hash.rotate_left(1) ^ bytes);
+    }
 }
 
 /// What a part does to a batch, besides computing rows.

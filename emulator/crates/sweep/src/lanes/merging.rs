@@ -15,6 +15,8 @@ use crate::workers::map_chunks;
 /// Within a span of this many checkpoints, differences are batched by the bytes that they affect. A
 /// batch can then skip the segments that touch none of those bytes.
 const BATCH_SPAN: usize = 512;
+/// The most cells in all differences that batches hand back at a time, which bounds their memory.
+const MOST_CHANGES: usize = 8 << 20;
 
 #[derive(Clone)]
 pub enum Ending {
@@ -24,7 +26,7 @@ pub enum Ending {
     Finished(Vec<u8>),
     /// The run has left the golden path after this checkpoint.
     Left(usize),
-    /// The run ends in the same way as the earlier difference with this index.
+    /// The run ends in the same way as the difference with this index, which may be merged too.
     Merged(usize),
 }
 
@@ -37,20 +39,23 @@ pub fn run(sweep: &Sweep, liveness: &Liveness, differences: Vec<Difference>) -> 
         let mut distinct = merge(&waiting, &mut endings);
         distinct.sort_by_cached_key(|(_, each)| (each.checkpoint / BATCH_SPAN, each.place()));
         distinct.chunks_mut(LANES).for_each(|batch| batch.sort_by_key(|(_, it)| it.checkpoint));
-        let lanes = map_chunks(
-            sweep,
-            &distinct,
-            LANES,
-            |_| State::new(sweep, liveness),
-            |state, batch| batch::run(state, &batch.iter().map(|&(_, it)| it).collect::<Vec<_>>()),
-        );
+        let most_changes = MOST_CHANGES / distinct.len().div_ceil(LANES);
+        let run_batch = |state: &mut State, batch: &[(usize, &Difference)]| {
+            batch::run(state, &batch.iter().map(|&(_, it)| it).collect::<Vec<_>>(), most_changes)
+        };
+        let results =
+            map_chunks(sweep, &distinct, LANES, |_| State::new(sweep, liveness), run_batch);
         let mut stopped = Vec::new();
-        for (&(number, _), lane) in distinct.iter().zip(lanes.into_iter().flatten()) {
-            match lane {
-                Lane::Finished(outputs) => endings[number] = Ending::Finished(outputs),
-                Lane::Left(checkpoint) => endings[number] = Ending::Left(checkpoint),
-                Lane::Stopped(difference) if difference.is_empty() => {}
-                Lane::Stopped(difference) => stopped.push((number, difference)),
+        for (batch, lanes) in distinct.chunks(LANES).zip(results).take_while(|_| !sweep.cancelled())
+        {
+            for (&(number, _), lane) in batch.iter().zip(lanes) {
+                match lane {
+                    Lane::Ended(Ending::Merged(first)) => {
+                        endings[number] = Ending::Merged(batch[first].0)
+                    }
+                    Lane::Ended(ending) => endings[number] = ending,
+                    Lane::Stopped(difference) => stopped.push((number, difference)),
+                }
             }
         }
         stopped.sort_unstable_by_key(|&(number, _)| number);

@@ -122,9 +122,8 @@ impl<'a> State<'a> {
         if !self.filled.intersects(part.slots) && !lines.iter().skip(ignored).any(differs) {
             return;
         }
-        self.pattern.slots = self.filled & part.slots;
-        self.pattern.bytes.clear();
-        self.pattern.bytes.extend(lines.iter().map(|it| differing[it.line] & it.inputs));
+        let bytes = lines.iter().map(|touched| differing[touched.line] & touched.inputs);
+        self.pattern.set(self.filled & part.slots, bytes);
         // In a debug build, even a short test meets compiled parts between interpreted ones.
         let is_eager =
             mode == Mode::AlwaysCompiled || cfg!(debug_assertions) && checkpoint % 3 == 1;

@@ -15,6 +15,10 @@ pub struct Writer {
     /// The program so far, with its parts in reverse order.
     program: LaneProgram,
     indices: FxHashMap<LaneOp, u32>,
+    /// For each operation, the one that came before it last time. That saves most look-ups.
+    predecessors: Vec<u32>,
+    /// The index of the operation that was written last.
+    latest: usize,
     /// The codes and the arguments of the current part, in reverse order.
     codes: Vec<u16>,
     arguments: Vec<u32>,
@@ -38,6 +42,8 @@ impl Writer {
                 cache: Cache::new(0),
             },
             indices: FxHashMap::default(),
+            predecessors: vec![0],
+            latest: 0,
             codes: Vec::new(),
             arguments: Vec::new(),
             slots: [false; SLOTS],
@@ -55,18 +61,26 @@ impl Writer {
     pub fn prepend<const COUNT: usize>(&mut self, op: LaneOp, arguments: [u32; COUNT]) {
         arguments.into_iter().rev().for_each(|argument| self.arguments.push(argument));
         op.slots().into_iter().for_each(|slot| self.slots[usize::from(slot)] = true);
-        let index = self.indices.get(&op).copied().unwrap_or_else(|| self.add(op));
+        let mut index = self.predecessors[self.latest];
+        if self.program.ops.get(index as usize) != Some(&op) {
+            index = self.look_up(op);
+        }
+        self.latest = index as usize;
         if index >= ESCAPE.into() {
             self.arguments.push(index);
         }
         self.codes.push(index.min(ESCAPE.into()) as u16);
     }
 
-    #[cold]
-    fn add(&mut self, op: LaneOp) -> u32 {
-        let index = self.program.ops.len() as u32;
-        self.program.ops.push(op);
-        self.indices.insert(op, index);
+    /// Returns the index of an operation that comes before the latest one, and adds it if it is new.
+    #[inline(never)]
+    fn look_up(&mut self, op: LaneOp) -> u32 {
+        let index = *self.indices.entry(op).or_insert_with(|| {
+            self.program.ops.push(op);
+            self.predecessors.push(0);
+            self.program.ops.len() as u32 - 1
+        });
+        self.predecessors[self.latest] = index;
         index
     }
 
