@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,7 +104,7 @@ def _plus_one(x: bytes) -> bytes:
     return bytes([(x[0] + 1) % 256]) + x[1:]
 
 
-def _mod_2(coefficients: NDArray[np.uint8]) -> int:
+def _mod_2(coefficients: NDArray[np.integer[Any]]) -> int:
     return int.from_bytes(pack(coefficients != 0), "little")
 
 
