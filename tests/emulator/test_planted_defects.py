@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from faultlab.contracts.errors import GoldenRunError
 from faultlab.contracts.faults import Effect, Space
 from faultlab.contracts.job import Job, Stimulus
 from faultlab.contracts.observations import Observations
@@ -189,6 +190,9 @@ def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
         own = (by_folder.get(folder) for folder in source.relative_to(CRATES).parts)
         try:
             return any(trial.fails() for trial in next(filter(None, own), ordinary + masked))
+        except GoldenRunError:
+            # The reference engine has made the same golden run without an error.
+            return True
         except BaseException as error:
             # A defect may fail one of the engine's own assertions. PyO3 does not export the class.
             if type(error).__name__ != "PanicException":
