@@ -23,6 +23,11 @@ _BYTES = """ldr r1, =in; ldr r2, =out; movs r0, #0; movs r4, #0; movs r6, #7
     strb r3, [r2, r5]; eor r5, #5; tst r0, #16; it ne; strbne r6, [r2, r5]
     adds r0, #1; cmp r0, #60; bne 1b
     str r4, [r2, #16]; bx lr"""
+# A table in the RAM and one in the flash. A fault in r5 or r6 can send a lane beyond either.
+_TABLES = """ldr r1, =in; ldr r2, =out; adr r7, 2f; movs r0, #0; ldrb r4, [r1, #1]; ldrb r6, [r1]
+    1: eor r5, r4, r0; and r5, #62; add r5, r6; ldrh r3, [r1, r5]; add r4, r3
+    and r5, r4, #7; ldrb r3, [r7, r5]; add r4, r4, r3, lsl #1; adds r0, #1; cmp r0, #60; bne 1b
+    str r4, [r2]; bx lr; .balign 4; 2: .byte 3, 14, 15, 92, 65, 35, 89, 79"""
 # It runs for long enough that a batch looks for equal lanes.
 _LONG = """ldr r2, =out; mov r0, #800; movs r4, #1
     1: add r4, r0; eor r5, r5, r4, ror #7; add r6, r6, r5, ror #3; eor r4, r4, r6, lsr #5
@@ -52,5 +57,5 @@ def idle_on_avr():
 
 
 def workloads():
-    short = map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED, _BYTES))
+    short = map(on_cortex_m3, (SELECTS, SLOW_CONDITIONAL, _UNALIGNED, _BYTES, _TABLES))
     return [*short, on_cortex_m3(_LONG, 7000), idle_on_avr()]

@@ -16,7 +16,7 @@ impl Code {
         match *self {}
     }
 
-    pub fn run_interleaved(&self, _vectors: &mut [Vector], _chunks: usize) {
+    pub fn run_interleaved(&self, _vectors: &mut [Vector], _flash: &[u8], _chunks: usize) {
         match *self {}
     }
 }

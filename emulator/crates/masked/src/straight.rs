@@ -40,6 +40,12 @@ impl Builder {
         assemble(&mut self.0, bytes)
     }
 
+    /// Returns the four bytes at an offset in the tables that the code is run with. In a lane whose
+    /// offset is too large, the code may replace that offset with the largest valid one.
+    pub fn look_up(&mut self, offset: Value, sample: u32) -> Value {
+        self.0.share(Node::Flash(offset), Bounds::ANY, sample)
+    }
+
     pub fn sample(&self, value: Value) -> u32 {
         self.0.sample(value)
     }
@@ -86,10 +92,10 @@ pub struct Code(host::Code);
 
 impl Code {
     /// Computes the first `chunks` vectors of the stored rows. `vectors` must be aligned to the size
-    /// of a vector.
-    pub fn run(&self, vectors: &mut [Vector], chunks: usize) {
+    /// of a vector, and `tables` must have at least four bytes.
+    pub fn run(&self, vectors: &mut [Vector], tables: &[u8], chunks: usize) {
         for first in (0..chunks).step_by(CHUNKS) {
-            self.0.run_interleaved(&mut vectors[first..], CHUNKS.min(chunks - first));
+            self.0.run_interleaved(&mut vectors[first..], tables, CHUNKS.min(chunks - first));
         }
     }
 }

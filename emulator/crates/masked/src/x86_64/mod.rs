@@ -97,12 +97,12 @@ impl Code {
     }
 
     /// Runs all lanes of the first `chunks` chunks, which lie one vector apart.
-    pub fn run_interleaved(&self, vectors: &mut [Vector], chunks: usize) {
+    pub fn run_interleaved(&self, vectors: &mut [Vector], flash: &[u8], chunks: usize) {
         assert!(chunks > 0 && self.rows + chunks <= vectors.len());
         assert!(vectors.as_ptr().cast::<Aligned>().is_aligned());
         let mut active = [0; CHUNKS];
         active[..chunks].fill(u8::MAX);
-        self.call(vectors, 1, &[0; 4], LaneSet::from_bytes(active));
+        self.call(vectors, 1, flash, LaneSet::from_bytes(active));
     }
 
     /// The caller must have checked that each chunk of `lanes` has `self.rows` rows in `vectors`.

@@ -101,7 +101,11 @@ impl Cache {
     ) {
         let has_room = lock(&self.codes).bytes < MOST_BYTES;
         let compiled = has_room.then(build).flatten().and_then(|(listing, effects)| {
-            let known = lock(&self.codes).by_listing.get(&listing).cloned();
+            let known = {
+                let mut codes = lock(&self.codes);
+                codes.bytes += size_of::<Compiled>() + size_of_val(&*effects.lines);
+                codes.by_listing.get(&listing).cloned()
+            };
             let code = known.or_else(|| {
                 let (code, mut codes) = (Arc::new(listing.compile()?), lock(&self.codes));
                 codes.bytes += BYTES_PER_CODE + BYTES_PER_OPERATION * listing.size();

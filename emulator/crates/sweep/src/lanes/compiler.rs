@@ -10,6 +10,7 @@ use faultlab_masked::straight::Value::Constant;
 use faultlab_masked::straight::{Builder, Listing, Value};
 use faultlab_uop::{Kind, LINE, Op, SLOTS, Slot, SlotSet, Uop, defect};
 
+use super::interpreter::LOOK_UP_WORK;
 use super::program::{LaneOp, LaneProgram, Table};
 use super::rows::{SCRATCH, home_of, in_code};
 use crate::difference::{WORDS, word_masks, word_of};
@@ -46,6 +47,8 @@ pub struct Effects {
     pub lines: Box<[(usize, u64, u64)]>,
     /// Whether the row [`SCRATCH`] is written. It is not 0 in the lanes that have failed a guard.
     pub has_guards: bool,
+    /// Whether the code needs [`LaneProgram::all_tables`].
+    pub looks_up: bool,
     /// The time that the code takes, in interpreted passes over a row.
     pub work: usize,
 }
@@ -69,9 +72,11 @@ struct Compiler<'a> {
     slots: [Value; SLOTS],
     words: BTreeMap<usize, Word>,
     failed_guards: Value,
+    look_ups: usize,
 }
 
-/// Returns `None` if the part needs the interpreter for a table or for floating point.
+/// Returns `None` if the part needs the interpreter for floating point, or for a table that some
+/// lane has changed.
 pub fn compile(
     sweep: &Sweep,
     liveness: &Liveness,
@@ -81,7 +86,8 @@ pub fn compile(
     let (program, slots) = (&liveness.program, [Constant(0); SLOTS]);
     in_code(program.rows)?;
     let (out, words, failed_guards) = (Builder::default(), BTreeMap::new(), Constant(0));
-    let mut compiler = Compiler { sweep, program, checkpoint, out, slots, words, failed_guards };
+    let mut compiler =
+        Compiler { sweep, program, checkpoint, out, slots, words, failed_guards, look_ups: 0 };
     compiler.read_inputs(pattern);
     compiler.run()?;
     Some(compiler.finish(liveness))
@@ -172,16 +178,50 @@ impl Compiler<'_> {
             other => other,
         };
         let result = self.compute(op, uop);
-        let failed = self.out.compute(Op::Xor, result, Constant(self.out.sample(result)));
+        self.require_golden(result);
+    }
+
+    /// Makes a lane fail unless `value` is the golden one there.
+    fn require_golden(&mut self, value: Value) {
+        let failed = self.out.compute(Op::Xor, value, Constant(self.out.sample(value)));
         self.failed_guards = self.out.compute(Op::Or, self.failed_guards, failed);
     }
 
     fn gather(&mut self, uop: Uop, table: Table) -> Option<Value> {
         let Kind::Load(width) = uop.op.kind() else { unreachable!("a gather is a load") };
-        let address = self.compute(Op::Add, uop).constant()?;
-        let at = table.region.find(address, width).expect("the golden address is in the table");
+        let (address, region) = (self.compute(Op::Add, uop), table.region);
+        let at = region.find(self.out.sample(address), width);
+        let at = at.expect("the golden address is in the table");
         let golden = value_of(&table.contents(self.sweep)[at..at + width]);
-        Some(if table.in_ram { self.load(at, width, golden) } else { Constant(golden) })
+        if address.constant().is_some() {
+            return Some(if table.in_ram {
+                self.load(at, width, golden)
+            } else {
+                Constant(golden)
+            });
+        }
+        let words = table.bytes().start / 4..table.bytes().end.div_ceil(4);
+        let is_changed = |(number, word): (&usize, &Word)| {
+            (4 * number..)
+                .zip(word.bytes)
+                .any(|(at, byte)| byte.is_some() && table.bytes().contains(&at))
+        };
+        if table.in_ram && self.words.range(words).any(is_changed) {
+            return None;
+        }
+        let inside = self.out.compute(Op::Sub, address, Constant(region.start));
+        let fits = self.out.compute(Op::Below, inside, Constant(region.size - width as u32 + 1));
+        let skew = self.out.compute(Op::And, address, Constant(width as u32 - 1));
+        if !defect!("a lane stays on the path when it leaves its table") {
+            self.require_golden(fits);
+            self.require_golden(skew);
+        }
+        let first = if table.in_ram { self.sweep.program.map.flash.len() } else { 0 };
+        let offset = self.out.compute(Op::Add, inside, Constant(first as u32 + region.offset));
+        let sample = value_of(&self.program.all_tables(self.sweep)[first + at..][..4]);
+        let word = self.out.look_up(offset, sample);
+        self.look_ups += 1;
+        Some(self.out.assemble(&[0, 1, 2, 3].map(|byte| (word, byte))[..width]))
     }
 
     fn load(&mut self, offset: usize, width: usize, golden: u32) -> Value {
@@ -235,8 +275,11 @@ impl Compiler<'_> {
         let has_guards = self.failed_guards != Constant(0);
         outputs.extend(has_guards.then(|| (name_of(SCRATCH), self.failed_guards)));
         let listing = self.out.finish(&outputs);
-        let work = 1 + listing.size() / OPERATIONS_PER_PASS;
-        (listing, Effects { slots, lines: lines.into(), has_guards, work })
+        let work = 1 + listing.size() / OPERATIONS_PER_PASS + self.look_ups * LOOK_UP_WORK;
+        (
+            listing,
+            Effects { slots, lines: lines.into(), has_guards, looks_up: self.look_ups > 0, work },
+        )
     }
 
     /// Returns the value for a word's row. `new` and `kept` have a bit for each byte that must have

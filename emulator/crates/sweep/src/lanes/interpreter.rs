@@ -12,7 +12,7 @@ use super::state::State;
 use super::vectors::look_up;
 
 /// The cost of one table look-up, in passes over a row.
-const LOOK_UP_WORK: usize = 4;
+pub const LOOK_UP_WORK: usize = 4;
 /// The cost of one floating-point function, in passes over a row.
 const FLOAT_WORK: usize = 64;
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::slice;
+use std::sync::OnceLock;
 
 use faultlab_uop::{Op, Region, Slot, SlotSet, Uop, ZERO};
 
@@ -118,6 +119,7 @@ pub struct LaneProgram {
     /// The number of rows that a batch needs.
     pub rows: usize,
     pub(super) cache: Cache,
+    pub(super) all_tables: OnceLock<Vec<u8>>,
 }
 
 impl LaneProgram {
@@ -130,6 +132,12 @@ impl LaneProgram {
     #[inline(always)]
     pub fn lines_of(&self, part: usize) -> &[Touched] {
         &self.lines[self.parts[part].lines.clone()]
+    }
+
+    /// Returns the memory that compiled code looks up: the flash, the RAM at the start, and a word.
+    pub fn all_tables(&self, sweep: &Sweep) -> &[u8] {
+        self.all_tables
+            .get_or_init(|| [&sweep.program.map.flash[..], &sweep.start.ram, &[0; 4]].concat())
     }
 
     /// Returns the row of the word of the RAM that has this number.

@@ -94,10 +94,10 @@ impl Rows {
         self.words.copy_within(source..source + self.width, target);
     }
 
-    pub fn run(&mut self, code: &Code) {
+    pub fn run(&mut self, code: &Code, tables: &[u8]) {
         let words = &mut self.words[self.first..];
         let whole = words.len() / CHUNK * CHUNK;
-        code.run(bytemuck::cast_slice_mut(&mut words[..whole]), self.width / CHUNK);
+        code.run(bytemuck::cast_slice_mut(&mut words[..whole]), tables, self.width / CHUNK);
     }
 }
 

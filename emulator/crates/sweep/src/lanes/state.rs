@@ -160,7 +160,10 @@ impl<'a> State<'a> {
             }
             self.set_slot(slot, None);
         }
-        self.rows.run(code);
+        self.rows.run(
+            code,
+            if effects.looks_up { self.program.all_tables(self.sweep) } else { &[0; 4] },
+        );
         self.rows.work += effects.work;
         for slot in effects.slots.indices().map(|slot| slot as Slot) {
             self.set_slot(slot, Some(home_of(slot)));

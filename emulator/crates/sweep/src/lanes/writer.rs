@@ -1,6 +1,7 @@
 //! Writes the lanes' program from its end to its start.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use faultlab_machine::memory::line_masks;
 use faultlab_uop::{LINE, SLOTS, SlotSet, ZERO};
@@ -40,6 +41,7 @@ impl Writer {
                 line_rows: vec![0; ram_size.div_ceil(LINE)],
                 rows: FIRST_RAM_ROW,
                 cache: Cache::new(0),
+                all_tables: OnceLock::new(),
             },
             indices: FxHashMap::default(),
             predecessors: vec![0],
