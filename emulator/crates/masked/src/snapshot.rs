@@ -18,7 +18,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Saves a machine, whose RAM may differ from `base` only in lines that are marked as written.
     pub fn of(machine: &Machine, base: &[Line]) -> Self {
-        let changed = machine.ram.written_lines().filter(|(line, own)| *own != base[*line]);
+        let changed = machine.ram.written_lines().filter(|(line, own)| differ(own, &base[*line]));
         let lines = changed.map(|(line, own)| (line as u32, own)).collect();
         Self { lines, ..Self::without_ram(machine) }
     }
@@ -32,6 +32,12 @@ impl Snapshot {
             lines: Vec::new(),
         }
     }
+}
+
+/// Compares two lines with a few vector instructions, where `!=` would call the C library.
+#[inline(always)]
+pub(crate) fn differ(one: &Line, other: &Line) -> bool {
+    one.iter().zip(other).fold(0, |any, (a, b)| any | a ^ b) != 0
 }
 
 /// A machine whose RAM equals `base` in every line that is not marked as written.

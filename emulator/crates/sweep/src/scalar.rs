@@ -21,6 +21,8 @@ const MIN_WINDOW: u64 = 256;
 /// intervals apart at least, and cover only one in this many steps of a long run.
 const LEAST_GAP: u64 = 8;
 const WATCHED_SHARE: u64 = 512;
+/// By how many steps a branch on data may bring a checkpoint forward.
+const SLACK: u64 = 16;
 /// The most checkpoints with which a run is compared in one window.
 const COMPARISONS: u32 = 24;
 /// About how many steps a run takes in the masked lanes in the time of one step that is searched.
@@ -115,15 +117,25 @@ impl<'a> Scalar<'a> {
             .unwrap_or_else(|end| self.ended(machine, first, end, Shortcut::None))
     }
 
-    /// Runs on past the next checkpoints, and returns the result if the run rejoins at one of them.
-    pub fn rejoin_soon(&self, machine: &mut Machine, trim: bool) -> Option<ScalarEnd> {
-        let until = machine.steps + 3 * self.sweep.recording.spacing;
+    /// Runs a machine that is where the golden run was at the step `golden_step` past the next
+    /// checkpoint. Returns the result if it rejoins there.
+    pub fn rejoin_soon(
+        &self,
+        machine: &mut Machine,
+        golden_step: u64,
+        trim: bool,
+    ) -> Option<ScalarEnd> {
+        let Sweep { recording, budget, .. } = *self.sweep;
+        let there =
+            machine.steps + (recording.checkpoints.step_after(golden_step - 1)? - golden_step);
+        machine.advance_to(there.saturating_sub(SLACK), budget, trim).ok()?;
+        let until = there + 2 * recording.spacing;
         let mut comparisons = COMPARISONS;
         while machine.steps < until && comparisons > 0 && !(trim && machine.loaded_flags) {
             if let Some(ending) = self.try_to_rejoin(machine, &mut comparisons) {
                 return Some(ending);
             }
-            machine.advance(self.sweep.budget, trim).ok()?;
+            machine.advance(budget, trim).ok()?;
         }
         None
     }

@@ -10,7 +10,7 @@ use super::{Batch, Lane, Running};
 use crate::flow::instruction_at;
 use crate::lane_set::LaneSet;
 use crate::rows::{CYCLES_LEFT, Row, STEPS_LEFT};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, differ};
 use crate::tracing::LONGEST;
 use crate::{Departure, Mode};
 
@@ -109,7 +109,7 @@ impl Running<'_, '_> {
         };
         for &line in storage.written.iter().filter(is_needed) {
             let contents = storage.rows.line(line, lane);
-            if contents != workspace.base[line] {
+            if differ(&contents, &workspace.base[line]) {
                 machine.ram.write(line * LINE, &contents);
             }
         }

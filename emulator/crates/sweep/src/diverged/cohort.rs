@@ -9,6 +9,7 @@ use faultlab_machine::run::Shortcut;
 use faultlab_masked::{Departure, Goal, Mode, Snapshot, Stage, Workspace};
 use faultlab_uop::{End, LINE, Line, SlotSet, defect, flags_read_from};
 
+use super::goals::Meeting;
 use super::merging::{Follower, merge};
 use super::{FEWEST_FAULTS, Finished, goals};
 use crate::cursor::Cursor;
@@ -83,8 +84,7 @@ impl<'a> Cohort<'a> {
             let (end, watched) = (now + length, length.min(2 * FIRST_STAGE));
             let meeting = goals::choose(self.sweep, end - watched / 4, end..end + watched);
             if let Some(meeting) = meeting.filter(|each| each.visits * GOAL_INTERVAL <= watched) {
-                runs =
-                    self.run_stage(runs, Some(meeting.goal), meeting.step + length, &mut workspace);
+                runs = self.run_stage(runs, Some(meeting), meeting.step + length, &mut workspace);
             }
             (now, length) = (end, GROWTH * length);
         }
@@ -179,7 +179,7 @@ impl<'a> Cohort<'a> {
     fn run_stage(
         &mut self,
         mut runs: Vec<(usize, Snapshot)>,
-        goal: Option<Goal>,
+        meeting: Option<Meeting>,
         last_step: u64,
         workspace: &mut Workspace,
     ) -> Vec<(usize, Snapshot)> {
@@ -194,6 +194,7 @@ impl<'a> Cohort<'a> {
         let mut result_lines: Vec<usize> = outputs.collect();
         result_lines.sort_unstable();
         let expected_end = if now < golden.run.steps { golden.run.steps } else { budget };
+        let goal = meeting.map(|meeting| meeting.goal);
         let stage = Stage {
             budget,
             goal,
@@ -227,10 +228,12 @@ impl<'a> Cohort<'a> {
                     }
                     let snapshot = workspace.save();
                     let is_promising = tried <= RARELY * (rejoined + 1) || lane % RARELY == 0;
-                    if goal.is_some() && is_promising {
+                    if let Some(Meeting { step, .. }) = meeting.filter(|_| is_promising) {
                         tried += 1;
                         let scalar = Scalar::after_diverging(self.sweep, self.tasks[index]);
-                        if let Some(end) = scalar.rejoin_soon(&mut workspace.machine, golden.trim) {
+                        if let Some(end) =
+                            scalar.rejoin_soon(&mut workspace.machine, step, golden.trim)
+                        {
                             (self.ends[index], rejoined) = (end, rejoined + 1);
                             return;
                         }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::cursor::Cursor;
 use crate::sweep::Sweep;
 
+#[derive(Clone, Copy)]
 pub struct Meeting {
     pub goal: Goal,
     /// The step at which the golden run reaches the goal.
