@@ -15,6 +15,8 @@ pub const CHUNKS: usize = LANES / CHUNK;
 pub struct LaneSet([u64; LANES / 64]);
 
 impl LaneSet {
+    pub const EVERY_FOURTH_CHUNK: Self = Self([0xff_0000_00ff; LANES / 64]);
+
     /// Builds a set from a byte for each chunk, with a bit for each of the chunk's lanes.
     pub fn from_bytes(bytes: [u8; CHUNKS]) -> Self {
         Self(bytemuck::cast::<_, [u64; LANES / 64]>(bytes).map(u64::from_le))

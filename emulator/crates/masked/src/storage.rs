@@ -10,6 +10,8 @@ use crate::trace::Guard;
 
 /// The number of distinct values among which the most common one is sought.
 const VALUES_TRIED: usize = 4;
+/// A sample of at least this many lanes stands for a whole group.
+const SMALLEST_SAMPLE: usize = 24;
 /// Pointers that are nearer than this are taken to walk through one array.
 const SMALLEST_OBJECT: u32 = 32;
 
@@ -76,7 +78,8 @@ impl<'a> Storage<'a> {
     /// Returns whether the lanes agree well enough for a guard: most share one value, which need not
     /// be the guard's own, or nearly all point to one of a few separate objects.
     pub fn agree(&self, lanes: LaneSet, guard: &Guard) -> bool {
-        self.agree_with(lanes, guard, 0)
+        let sample = lanes & LaneSet::EVERY_FOURTH_CHUNK;
+        self.agree_with(if sample.len() >= SMALLEST_SAMPLE { sample } else { lanes }, guard, 0)
     }
 
     /// Works like `agree` for `lanes` together with `further` lanes that have the guard's value.

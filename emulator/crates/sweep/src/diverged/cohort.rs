@@ -23,9 +23,9 @@ const NEIGHBOURHOOD: u64 = 768;
 const ENTRY_STEPS: u64 = 1536;
 /// Where faults are sparse, a neighbourhood may be longer until it has this many.
 const NEIGHBOURS: usize = 64;
-/// The length of the first stage, and the factor by which each further one is longer.
+/// The length of the first stage. The stages double up to `LONG_STAGE`, and then grow more quickly.
 const FIRST_STAGE: u64 = 24_000;
-const GROWTH: u64 = 5;
+const LONG_STAGE: u64 = 300_000;
 /// The goal of a stage ends every trace, so it must be passed at most once in this many steps.
 const GOAL_INTERVAL: u64 = 500;
 /// While fewer than one in this many runs can rejoin at a goal, only so few are tried.
@@ -80,13 +80,13 @@ impl<'a> Cohort<'a> {
         let mut runs = self.start(indices, cursor, &mut workspace);
         let mut now = self.tasks[indices[indices.len() - 1]].step;
         let mut length = FIRST_STAGE.min(golden.run.steps / 8);
-        while length > 0 && now + 4 * length < golden.run.steps && self.is_worth_a_stage(&runs) {
+        while length > 0 && now + 2 * length < golden.run.steps && self.is_worth_a_stage(&runs) {
             let (end, watched) = (now + length, length.min(2 * FIRST_STAGE));
             let meeting = goals::choose(self.sweep, end - watched / 4, end..end + watched);
             if let Some(meeting) = meeting.filter(|each| each.visits * GOAL_INTERVAL <= watched) {
                 runs = self.run_stage(runs, Some(meeting), meeting.step + length, &mut workspace);
             }
-            (now, length) = (end, GROWTH * length);
+            (now, length) = (end, length * if length < LONG_STAGE { 2 } else { 5 });
         }
         // The runs that take much longer than the golden run are packed once more.
         for last_step in [golden.run.steps + golden.run.steps / 8, u64::MAX] {
