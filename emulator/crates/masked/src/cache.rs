@@ -8,15 +8,15 @@ use faultlab_machine::program::Program;
 use faultlab_uop::{Position, STATE_SLOTS, defect};
 use rustc_hash::FxHashMap;
 
+use crate::costs::STEPS_PER_TRACE;
 use crate::family::Family;
 use crate::head::Head;
 use crate::knowledge::Knowledge;
 use crate::rows::Row;
 use crate::storage::Storage;
 
-/// The most steps in all traces. Each trace counts for some more, because of its page of code.
+/// The most steps in all traces, counted as for their cost.
 const MOST_STEPS: u64 = 4_000_000;
-pub const STEPS_PER_TRACE: u32 = 100;
 const MOST_PROTECTIONS: usize = 64;
 
 pub struct Cache {

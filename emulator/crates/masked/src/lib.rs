@@ -8,11 +8,12 @@
 //! | `tracing` | Turns a stretch of the program into a trace, with `graph`, `simplify` and `bounds` |
 //! | `interpreter`, `x86_64` | Run a trace on the lanes of a mask |
 //! | `head`, `family`, `cache`, `knowledge`, `flow`, `loops` | Keep the traces, and learn how to build better ones |
-//! | `batch` | Schedules the lanes, and passes them to the scalar engine where needed |
+//! | `batch` | Schedules the lanes, and passes them to the scalar engine where needed or where `costs` favours it |
 
 mod batch;
 mod bounds;
 mod cache;
+mod costs;
 mod family;
 mod flow;
 mod graph;

@@ -77,6 +77,8 @@ pub struct Trace {
     /// The most steps and cycles that a lane takes in the trace.
     pub steps: u32,
     pub cycles: u32,
+    /// What it costs to run the body on one chunk.
+    pub cost: u32,
     /// The lines of the RAM that the trace may access, each with whether it may write there.
     pub lines: Vec<(u32, bool)>,
     /// The number of the latest batch that has filled those lines.

@@ -4,7 +4,7 @@ use faultlab_uop::Position;
 
 use super::transfer::Detour;
 use super::{Batch, Group, Running};
-use crate::cache::STEPS_PER_TRACE;
+use crate::costs::{self, STEPS_PER_TRACE};
 use crate::family::Search;
 use crate::flow::instruction_at;
 use crate::lane_set::LaneSet;
@@ -13,11 +13,6 @@ use crate::trace::{Exit, Guard};
 use crate::tracing::{self, Request, Traced, WIDE};
 use crate::{Departure, Mode};
 
-/// What it costs in scalar steps to trace and compile one step, to start one trace, and to start it
-/// on one chunk. One step of one chunk costs about as much as one scalar step.
-const TRACING_COST: u64 = 1000;
-const DISPATCH_COST: u64 = 200;
-const CHUNK_COST: u32 = 20;
 /// A trace is compiled when it has been interpreted this often.
 const HOT: u32 = 2;
 
@@ -135,14 +130,14 @@ impl Running<'_, '_> {
         let (size, serves_many) =
             (u64::from(trace.steps + STEPS_PER_TRACE), matching.len() >= WIDE);
         cache.steps += size;
-        **balance -= (size * TRACING_COST) as i64;
+        **balance -= (size * costs::TRACED_STEP) as i64;
         let own = &mut cache.heads[head];
         mixed.into_iter().for_each(|guard| _ = own.watch(guard));
         let family = own.family_for(storage, group);
         own.families[family].passed.extend(passed);
         let index = own.families[family].add(trace, is_wide, serves_many);
         let payers = if serves_many { LaneSet::default() } else { matching };
-        match self.charge(at, payers, size * TRACING_COST) {
+        match self.charge(at, payers, size * costs::TRACED_STEP) {
             ejected if ejected.is_empty() => Ok(TraceId { head, family, index }),
             ejected => Err(ejected),
         }
@@ -171,7 +166,7 @@ impl Running<'_, '_> {
         trace.runs = trace.runs.saturating_add(1);
         let outcome = trace.body.run(storage.rows, &program.map.flash, lanes);
         let (served, exit, steps) = (outcome.admitted, trace.exit, trace.steps);
-        let cost = DISPATCH_COST + u64::from((steps + CHUNK_COST) * served.chunks().count_ones());
+        let cost = costs::DISPATCH + u64::from(trace.cost * served.chunks().count_ones());
         **balance += i64::from(steps) * served.len() as i64 - cost as i64;
         match exit {
             Exit::At(at) => self.arrive(at, served, cost),

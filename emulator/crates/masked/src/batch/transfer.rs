@@ -12,14 +12,10 @@ use crate::lane_set::LaneSet;
 use crate::rows::{CYCLES_LEFT, Row, STEPS_LEFT};
 use crate::snapshot::{Snapshot, differ};
 use crate::tracing::LONGEST;
-use crate::{Departure, Mode};
+use crate::{Departure, Mode, costs};
 
 /// The most that a counter holds, so that it stays positive as a signed value.
 const MOST_LEFT: u64 = 1 << 30;
-/// What a detour costs in scalar steps: by itself, for each line that is copied, and for each step.
-const DETOUR_COST: u64 = 2000;
-const LINE_COST: u64 = 50;
-const STEP_COST: u64 = 8;
 /// A lane that needs a detour again within this many steps stays out for longer, up to `LONGEST`.
 const SHORT_STAY: u64 = 256;
 
@@ -101,7 +97,9 @@ impl Running<'_, '_> {
         let has_run = steps != machine.steps;
         (machine.at, machine.steps) = (at, steps);
         machine.cycles = own.last_cycle - u64::from(storage.rows.get(CYCLES_LEFT, lane));
-        let has_ended = program.triggers.is_empty() && program.stop_at(at.pc).is_some();
+        // A run that begins at the reset vector passes that stop address.
+        let has_ended =
+            steps > 0 && program.triggers.is_empty() && program.stop_at(at.pc).is_some();
         let is_needed = |line: &&usize| {
             !has_ended
                 || stage.result_lines.binary_search(line).is_ok()
@@ -182,7 +180,9 @@ impl Running<'_, '_> {
         let machine = &self.batch.workspace.machine;
         let state = Snapshot::without_ram(machine);
         let (at, lines) = (machine.at, self.batch.storage.written.len() as u64);
-        let cost = DETOUR_COST + LINE_COST * lines + (STEP_COST - 1) * (machine.steps - first);
+        let cost = costs::DETOUR
+            + costs::DETOUR_LINE * lines
+            + costs::DETOUR_STEP * (machine.steps - first);
         *self.batch.balance -= cost as i64;
         let Some(protection) = self.admission(&state).filter(|_| self.can_afford(lane, cost))
         else {

@@ -20,7 +20,7 @@ const OTHER_RAM: u32 = 0x1000_0000;
 pub const OTHER_RAM_SIZE: u32 = 0x100;
 const ALIAS: u32 = 0x3000_0000;
 const WATCHDOG: u32 = 0x4000_0000;
-const RETURN: u32 = 0xfff0;
+pub const RETURN: u32 = 0xfff0;
 
 /// The slots below `BYTE` hold any data.
 pub const BYTE: Slot = 8;
@@ -314,7 +314,12 @@ pub fn program(random: &mut Random, timeout: u64) -> Program {
     (0..12).for_each(|_| all.statement(3));
     all.repetition(2);
     all.single(0, Op::Jump, ZERO, imm(RETURN));
+    chip(all.code, needs_alignment, timeout)
+}
 
+/// Returns a program with these instructions. Address 0 is its reset vector, which ends any run that
+/// comes back to it.
+pub fn chip(code: Vec<Vec<Uop>>, needs_alignment: bool, timeout: u64) -> Program {
     let width = |slot| if slot == BYTE { 8 } else { 32 };
     let mut registers: Vec<_> =
         (0..=SP).map(|slot| vec![Field::new(slot, 0, width(slot))]).collect();
@@ -324,7 +329,8 @@ pub fn program(random: &mut Random, timeout: u64) -> Program {
     let ram = [(RAM, RAM_SIZE), (OTHER_RAM, OTHER_RAM_SIZE)];
     let mut map = Map::new(flash, &[0], &ram, &[], vec![watchdog]);
     map.add_ram_alias(ALIAS, RAM_SIZE, RAM);
-    let stop = Stop { address: RETURN, reported: RETURN, end: End::Return, loops: false };
-    let isa = Toy { code: all.code, registers, needs_alignment };
-    Program::new(Box::new(isa), map, vec![stop], Vec::new())
+    let stop = |(address, end)| Stop { address, reported: address, end, loops: false };
+    let stops = [(RETURN, End::Return), (0, End::Reset)].map(stop);
+    let isa = Toy { code, registers, needs_alignment };
+    Program::new(Box::new(isa), map, stops.into(), Vec::new())
 }

@@ -1,9 +1,9 @@
 //! Random programs, with other data in each lane, against a machine that takes single steps.
 
 use faultlab_machine::machine::{Machine, Registers};
-use faultlab_uop::{End, LINE, SlotSet};
+use faultlab_uop::{End, LINE, Op, SlotSet, Uop, ZERO};
 
-use super::generator::{BYTE, OTHER_RAM_SIZE, POINTERS, RAM, RAM_SIZE, SP, program};
+use super::generator::{BYTE, OTHER_RAM_SIZE, POINTERS, RAM, RAM_SIZE, RETURN, SP, chip, program};
 use super::{Random, seeds};
 use crate::{Departure, Engine, Mode, Snapshot, Stage, Workspace};
 
@@ -121,4 +121,31 @@ fn interpreted_lanes_end_in_the_state_of_single_steps() {
 #[test]
 fn lanes_that_choose_their_method_end_in_the_state_of_single_steps() {
     compare_many(2 << 32, Mode::Automatic);
+}
+
+#[test]
+fn a_run_that_begins_at_the_reset_vector_keeps_all_of_its_ram() {
+    let instruction = |op, imm| vec![Uop { op, dst: 0, a: ZERO, b: ZERO, imm }];
+    let code = vec![instruction(Op::Load8, RAM), instruction(Op::Jump, RETURN)];
+    let program = chip(code, true, 1000);
+    let ram = [0; (RAM_SIZE + OTHER_RAM_SIZE) as usize];
+    let first = Machine::new(&program, &Registers::new(&program), &ram);
+    let (base, mut faulted) = (first.ram.lines().to_vec(), first.clone());
+    faulted.ram.write(0, &[7]);
+    let stage = Stage {
+        budget: 100,
+        goal: None,
+        entry: 0,
+        last_step: u64::MAX,
+        patience: 0,
+        result_lines: &[],
+        is_cancelled: &|| false,
+    };
+    let (mut workspace, mut loaded) = (Workspace::new(first, &base), Vec::new());
+    let mut engine = Engine::new(&program, base.len(), false, Mode::AlwaysInterpreted);
+    let snapshots = vec![Snapshot::of(&faulted, &base)];
+    engine.run(&stage, &mut workspace, snapshots, &mut |_, workspace, _| {
+        loaded.push(workspace.machine.slots[0]);
+    });
+    assert_eq!(loaded, [7]);
 }

@@ -8,6 +8,7 @@ use faultlab_uop::{Op, STATE_SLOTS, Slot, SlotSet, defect};
 
 use super::memory::assemble;
 use super::{Count, Effect, Traced, Tracer, input_bounds};
+use crate::costs;
 use crate::graph::Entry;
 use crate::node::Value::Constant;
 use crate::node::{FLOAT_READS, Node, Value};
@@ -26,10 +27,20 @@ impl Tracer<'_> {
         let (live_nodes, live_effects) = self.find_live();
         self.copy_live(&live_nodes, &live_effects);
         let nodes = without_dead(&self.output.entries);
-        let lines = lines_of(&nodes);
+        let (lines, cost) = (lines_of(&nodes), costs::of_chunk(&nodes));
         let (guards, suits, body) = (self.guards, self.suits, Body::Interpreted(nodes));
-        let trace =
-            Trace { guards, body, exit, suits, steps, cycles, lines, prepared_for: 0, runs: 0 };
+        let trace = Trace {
+            guards,
+            body,
+            exit,
+            suits,
+            steps,
+            cycles,
+            cost,
+            lines,
+            prepared_for: 0,
+            runs: 0,
+        };
         let start = self.request.at.pc;
         let passed = self.visits.into_iter().filter(|&(pc, steps)| pc != start || steps > 0);
         Traced {
