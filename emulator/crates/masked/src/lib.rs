@@ -43,14 +43,12 @@ use faultlab_vector::CHUNK;
 
 use batch::Batch;
 use cache::Cache;
+use costs::Account;
 use knowledge::Knowledge;
 pub use pool::Pool;
 use rows::Rows;
 pub use snapshot::{Snapshot, Workspace};
 use storage::Storage;
-
-/// The most savings, in scalar steps, that the lanes may later spend on runs that do not suit them.
-const MOST_BALANCE: u64 = 1 << 31;
 
 /// A point of a run: a position and a stack pointer, from a step count on.
 #[derive(Clone, Copy)]
@@ -111,8 +109,7 @@ pub struct Engine {
     rows: Rows,
     cache: Cache,
     batches: u64,
-    /// See `Batch::balance`.
-    balance: i64,
+    account: Account,
     mode: Mode,
 }
 
@@ -120,7 +117,7 @@ impl Engine {
     /// With `trim`, flags that no instruction reads may be stale, as they are after trimmed blocks.
     pub fn new(program: &Program, ram_lines: usize, trim: bool, mode: Mode) -> Self {
         let cache = Cache::new(Knowledge::new(program, trim));
-        Self { rows: Rows::new(ram_lines), cache, batches: 0, balance: 0, mode }
+        Self { rows: Rows::new(ram_lines), cache, batches: 0, account: Account::default(), mode }
     }
 
     pub fn trims(&self) -> bool {
@@ -140,8 +137,7 @@ impl Engine {
         if let Some(goal) = stage.goal {
             self.cache.add_goal(goal.at.pc);
         }
-        let allowance = stage.patience.saturating_mul(snapshots.len() as u64).min(MOST_BALANCE);
-        self.balance = self.balance.clamp(0, MOST_BALANCE as i64) + allowance as i64;
+        self.account.allow(stage.patience.saturating_mul(snapshots.len() as u64));
         let batches = snapshots.len().div_ceil(self.rows.capacity()).max(1);
         let size = snapshots.len().div_ceil(batches).next_multiple_of(CHUNK);
         let (program, base) = (workspace.machine.program, workspace.base);
@@ -158,7 +154,7 @@ impl Engine {
                 receiver: &mut |lane, workspace, why| receiver(first + lane, workspace, why),
                 number: self.batches,
                 mode: self.mode,
-                balance: &mut self.balance,
+                account: &mut self.account,
             };
             batch.run(own);
         }

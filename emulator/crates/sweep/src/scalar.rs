@@ -23,6 +23,8 @@ const LEAST_GAP: u64 = 8;
 const WATCHED_SHARE: u64 = 512;
 /// By how many steps a branch on data may bring a checkpoint forward.
 const SLACK: u64 = 16;
+/// A run that differs in more words than this gains little from the sparse lanes.
+const MOST_CHANGES: usize = 1024;
 /// The most checkpoints with which a run is compared in one window.
 const COMPARISONS: u32 = 24;
 /// About how many steps a run takes in the masked lanes in the time of one step that is searched.
@@ -41,7 +43,7 @@ pub enum ScalarEnd {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rejoin {
     Any,
-    /// Those that reach no guessed branch or address, so that they cannot leave the lanes again.
+    /// Small ones that reach no guessed branch or address, so that they cannot leave the lanes again.
     Quiet,
     Empty,
 }
@@ -236,7 +238,10 @@ impl<'a> Scalar<'a> {
                 Difference::of(machine, checkpoints, segment, index, self.marked_since)?;
             let allowed = match self.rejoin {
                 Rejoin::Any => true,
-                Rejoin::Quiet => !difference.reaches_guess(&analysis.liveness),
+                Rejoin::Quiet => {
+                    difference.changes().len() <= MOST_CHANGES
+                        && !difference.reaches_guess(&analysis.liveness)
+                }
                 Rejoin::Empty => difference.is_empty(),
             };
             if !allowed {

@@ -102,7 +102,7 @@ impl Running<'_, '_> {
         group: LaneSet,
         is_wide: bool,
     ) -> Result<TraceId, LaneSet> {
-        let Batch { program, cache, storage, balance, .. } = &mut self.batch;
+        let Batch { program, cache, storage, account, .. } = &mut self.batch;
         let permissions = cache.protections[cache.heads[head].protection].as_ref();
         let (at, traces) = (cache.heads[head].at, &cache.heads[head].families[family]);
         let (varying, is_crowded) = (traces.varying(is_wide), traces.is_crowded());
@@ -130,7 +130,7 @@ impl Running<'_, '_> {
         let (size, serves_many) =
             (u64::from(trace.steps + STEPS_PER_TRACE), matching.len() >= WIDE);
         cache.steps += size;
-        **balance -= (size * costs::TRACED_STEP) as i64;
+        account.invest(size * costs::TRACED_STEP);
         let own = &mut cache.heads[head];
         mixed.into_iter().for_each(|guard| _ = own.watch(guard));
         let family = own.family_for(storage, group);
@@ -154,7 +154,7 @@ impl Running<'_, '_> {
 
     /// Runs a trace on those of `lanes` that it admits, and returns them.
     fn run_trace(&mut self, id: TraceId, lanes: LaneSet) -> LaneSet {
-        let Batch { program, cache, storage, number, mode, balance, .. } = &mut self.batch;
+        let Batch { program, cache, storage, number, mode, account, .. } = &mut self.batch;
         let trace = &mut cache.heads[id.head].families[id.family].traces[id.index];
         if trace.prepared_for != *number {
             trace.prepared_for = *number;
@@ -167,7 +167,7 @@ impl Running<'_, '_> {
         let outcome = trace.body.run(storage.rows, &program.map.flash, lanes);
         let (served, exit, steps) = (outcome.admitted, trace.exit, trace.steps);
         let cost = costs::DISPATCH + u64::from(trace.cost * served.chunks().count_ones());
-        **balance += i64::from(steps) * served.len() as i64 - cost as i64;
+        account.run(u64::from(steps) * served.len() as u64, cost);
         match exit {
             Exit::At(at) => self.arrive(at, served, cost),
             Exit::Fork { taken, other } => {

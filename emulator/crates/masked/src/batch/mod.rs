@@ -13,6 +13,7 @@ use faultlab_machine::program::Program;
 use faultlab_uop::Position;
 
 use crate::cache::Cache;
+use crate::costs::Account;
 use crate::lane_set::LaneSet;
 use crate::rows::{Row, STEPS_LEFT};
 use crate::snapshot::{Snapshot, Workspace};
@@ -54,9 +55,7 @@ pub struct Batch<'a, 'm> {
     /// A number that no earlier batch on these traces has had.
     pub number: u64,
     pub mode: Mode,
-    /// The scalar steps that the lanes have saved, less what they have cost. If it falls below 0, the
-    /// scalar engine gets all runs.
-    pub balance: &'a mut i64,
+    pub account: &'a mut Account,
 }
 
 struct Running<'a, 'm> {
@@ -117,7 +116,7 @@ impl Running<'_, '_> {
             let has_arrived = stage.goal.is_some_and(|goal| goal.is_reached(at, group.sp, now));
             if has_arrived || now >= stage.last_step {
                 group.lanes.iter().for_each(|lane| self.release(lane, at, Departure::Parked));
-            } else if *self.batch.balance < 0 && self.batch.mode == Mode::Automatic {
+            } else if self.batch.account.is_overdrawn() && self.batch.mode == Mode::Automatic {
                 group.lanes.iter().for_each(|lane| self.release(lane, at, Departure::Ejected));
             } else {
                 self.dispatch(group);

@@ -183,7 +183,7 @@ impl Running<'_, '_> {
         let cost = costs::DETOUR
             + costs::DETOUR_LINE * lines
             + costs::DETOUR_STEP * (machine.steps - first);
-        *self.batch.balance -= cost as i64;
+        self.batch.account.run(0, cost);
         let Some(protection) = self.admission(&state).filter(|_| self.can_afford(lane, cost))
         else {
             return false;

@@ -8,6 +8,7 @@ use faultlab_uop::Position;
 use rustc_hash::FxHashMap;
 
 use crate::cursor::Cursor;
+use crate::recording::retrace;
 use crate::sweep::Sweep;
 
 #[derive(Clone, Copy)]
@@ -24,11 +25,12 @@ pub struct Meeting {
 pub fn choose(sweep: &Sweep, from: u64, steps: Range<u64>) -> Option<Meeting> {
     let (mut machine, sp) = (Cursor::at(sweep, from).golden, sweep.program.isa.stack_pointer());
     let mut seen = FxHashMap::<(Position, u32), Meeting>::default();
-    while machine.steps < steps.end.min(sweep.golden.run.steps.saturating_sub(1)) {
-        let pc = machine.at.pc;
-        machine.step(u64::MAX, |_| {}).expect("the golden run is deterministic");
+    let end = steps.end.min(sweep.golden.run.steps.saturating_sub(1));
+    while machine.steps < end {
+        let (pc, block) = (machine.at.pc, sweep.program.whole_block(machine.at));
+        let block = retrace(&mut machine, block.filter(|_| sweep.golden.trim), end, |_, _| {});
         let (at, sp, step) = (machine.at, machine.slots[usize::from(sp)], machine.steps);
-        if matches!(at.pc.wrapping_sub(pc), 2 | 4) {
+        if block.map_or(matches!(at.pc.wrapping_sub(pc), 2 | 4), |block| at == block.next) {
             continue;
         }
         let first = Meeting { goal: Goal { at, sp, first_step: from }, step, visits: 0 };

@@ -9,6 +9,7 @@ pub(crate) mod merging;
 
 use faultlab_machine::injection::{Injection, Landing};
 use faultlab_masked::Mode;
+use faultlab_uop::LINE;
 use rayon::prelude::*;
 
 use crate::cursor::map_tasks;
@@ -25,6 +26,7 @@ const COHORTS: usize = 12;
 /// Larger cohorts merge and fill their lanes better, but hold more memory.
 const SMALLEST_COHORT: usize = 512;
 const LARGEST_COHORT: usize = 4096;
+const COHORT_BYTES: usize = 64 << 20;
 
 /// A task with its result. The visits of the landings count from the task's step.
 pub type Finished = (Task, ScalarEnd, Vec<Landing>);
@@ -39,7 +41,7 @@ pub fn run(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task]) -> Vec<Finish
             early => early,
         };
     let (in_lanes, late) = tasks.split_at(early);
-    let size = (early / COHORTS).clamp(SMALLEST_COHORT, LARGEST_COHORT);
+    let size = (early / COHORTS).min(largest_cohort(sweep)).max(SMALLEST_COHORT);
     let size = early.div_ceil(early.div_ceil(size).max(1)).max(1);
     let cohorts = in_lanes.par_chunks(size).with_max_len(1);
     let results: Vec<_> = cohorts.map(|tasks| Cohort::run(sweep, faults, tasks)).collect();
@@ -54,6 +56,13 @@ pub fn run(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task]) -> Vec<Finish
     finished.extend(run_scalar(sweep, faults, &scalar, false));
     finished.extend(run_scalar(sweep, faults, late, sweep.golden.trim));
     finished
+}
+
+/// Expects each run to hold as much of the RAM as the golden run changes.
+fn largest_cohort(sweep: &Sweep) -> usize {
+    let lines = sweep.start.ram.chunks(LINE).zip(sweep.golden.ram.chunks(LINE));
+    let changed = lines.filter(|(before, after)| before != after).count();
+    (COHORT_BYTES / (LINE * changed.max(1))).min(LARGEST_COHORT)
 }
 
 fn run_scalar(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task], trim: bool) -> Vec<Finished> {
