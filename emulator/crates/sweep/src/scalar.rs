@@ -195,7 +195,9 @@ impl<'a> Scalar<'a> {
                 return Ok(ScalarEnd::Diverged);
             }
             let unwatched = (machine.steps - injected_at).max(LEAST_GAP * recording.spacing);
-            machine.advance_to(machine.steps + unwatched, budget, trim)?;
+            // A run that has diverged once is less likely to rejoin.
+            let factor = if self.rejoin == Rejoin::Any { 1 } else { 2 };
+            machine.advance_to(machine.steps + factor * unwatched, budget, trim)?;
             period = Some(Period::starting_at(machine));
         }
     }
