@@ -31,7 +31,7 @@ from tests.support import (
     stray_pointers,
 )
 from tests.support.build import assemble, job_of, stimulus_of
-from tests.support.engines import FAST_TARGETS, differing, emulators, skips, wild_faults
+from tests.support.engines import FAST_TARGETS, differing, emulators, fell_back, skips, wild_faults
 from tests.support.programs import random_program
 from tests.support.riscv_programs import CLOCK_PROGRAMS, NEORV32
 
@@ -58,7 +58,7 @@ TABLES = """ldr r1, =in; ldr r2, =work; ldr r5, =out; movs r0, #0
 
 
 def workloads():
-    yield from handler_programs.workloads()
+    """Yield jobs and stimuli. A defect meets them in turn, so the quick and directed come first."""
     for body, budget in (
         (CODE_IN_RAM, 1500),
         (LONG_LOOPS, 1500),
@@ -69,6 +69,7 @@ def workloads():
         stimulus = stimulus_of(image, **{"in": bytes(range(100, 164))})
         yield job_of(image, budget=budget), [stimulus]
     yield from lane_programs.workloads()
+    yield from handler_programs.workloads()
     yield from stray_pointers.workloads()
     yield from checked_programs.workloads()
     yield from accelerator.workloads()
@@ -117,9 +118,6 @@ class Trial(NamedTuple):
     faults: np.ndarray
     expected: Observations
 
-    def steps(self):
-        return int(self.expected.runs["steps"].sum())
-
     def fails(self):
         found = emulators(self.job, self.lanes)[0].run(self.faults, self.stimuli)
         return differing(found, self.expected).any()
@@ -135,10 +133,10 @@ class UnrecordedTrial(NamedTuple):
 
     def fails(self):
         fast = emulators(self.job, "compiled", "never")[0]
-        return differing(fast.golden(self.stimuli), self.golden).any() or any(
-            differing(fast.run(faults, self.stimuli), expected).any()
-            for faults, expected in self.lists
-        )
+        pairs = [(fast.golden(self.stimuli), self.golden)]
+        pairs += [(fast.run(faults, self.stimuli), expected) for faults, expected in self.lists]
+        # A run that has read stale flags falls back unless it is repeated with whole blocks.
+        return any((differing(found, own) | fell_back(found)).any() for found, own in pairs)
 
 
 def trials():
@@ -180,8 +178,7 @@ def trials_on_many_stimuli():
 
 
 def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
-    # Each defect runs the trials until one fails, so the cheap ones come first.
-    ordinary = sorted([*trials_with_stuck_values(), *trials()], key=Trial.steps)
+    ordinary = [*trials_with_stuck_values(), *trials()]
     masked, unrecorded = list(trials_in_masked_lanes()), list(trials_on_many_stimuli())
     by_folder = {"masked": masked, "diverged": masked, "stimuli": unrecorded}
 
