@@ -1,7 +1,7 @@
 //! Runs many machines at once, each in one lane of the host's vectors.
 //!
 //! The lanes run the program itself, so they need no recording and may each take their own path.
-//! `docs/engines.md` describes the method.
+//! `docs/shortcuts.md` describes the method.
 //!
 //! | Module | Job |
 //! |---|---|

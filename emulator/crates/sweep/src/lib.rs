@@ -1,8 +1,9 @@
 //! Runs many faults on one stimulus, and shares as much work between them as is exact.
 //!
-//! `docs/engines.md` describes the method. The golden run is recorded (`recording`) and analysed
+//! `docs/shortcuts.md` describes the method. The golden run is recorded (`recording`) and analysed
 //! backwards (`liveness`). Each fault then runs by itself (`scalar`) until it rejoins the golden
-//! path, and what is left of its difference goes through the SIMD `lanes`.
+//! path, and what is left of its difference goes through the sparse `lanes`. Faults that leave
+//! that path go through the masked lanes (`diverged`).
 
 pub mod checkpoint;
 pub mod cursor;
