@@ -23,8 +23,8 @@ MOST_STEPS = 50_000_000
 """The step limit for a golden run."""
 
 _CALLS_KEPT = 4
-_MOST_STEPS_KEPT = 24_000_000
-"""Above this total, only one recorded call is cached. A recording takes about 35 bytes a step."""
+_MOST_STEPS_KEPT = 64_000_000
+"""Above this total, only one recorded call is cached. A recording takes about 10 bytes a step."""
 _RAM_KEPT = 8 * 2**20
 """The bytes of RAM of the stimuli whose golden runs are cached. Each has four copies of its RAM."""
 _RAM_AT_ONCE = 32 * 2**20

@@ -158,7 +158,9 @@ impl Family {
             self.vary(Varying { rows, sites: Vec::new() });
         } else if self.shapes.len() > MOST_SHAPES {
             let many = wide.rows.iter().filter(|(_, rows)| rows.len() > MOST_SHAPES / 2);
-            let sites: Vec<u32> = many.map(|(&site, _)| site).collect();
+            // A site that varies already is guarded only where it must be.
+            let is_new = |site: &u32| !self.varying[1].sites.contains(site);
+            let sites: Vec<u32> = many.map(|(&site, _)| site).filter(is_new).collect();
             if !sites.is_empty() || self.shapes.len() > 4 * MOST_SHAPES {
                 self.vary(Varying { rows: Vec::new(), sites });
             }
