@@ -10,6 +10,9 @@
 //! | `head`, `family`, `cache`, `knowledge`, `flow`, `loops` | Keep the traces, and learn how to build better ones |
 //! | `batch` | Schedules the lanes, and passes them to the scalar engine where needed or where `costs` favours it |
 
+// A host without the compiler leaves its helpers unused.
+#![cfg_attr(not(all(target_arch = "x86_64", unix)), allow(dead_code))]
+
 mod batch;
 mod bounds;
 mod cache;
