@@ -177,16 +177,25 @@ def trials_on_many_stimuli():
         yield UnrecordedTrial(job, stimuli, reference.golden(stimuli), expected)
 
 
+def any_fails(trials):
+    """Move the first trial that fails to the front, as it often catches the next defect too."""
+    failing = next((place for place, trial in enumerate(trials) if trial.fails()), None)
+    if failing is not None:
+        trials.insert(0, trials.pop(failing))
+    return failing is not None
+
+
 def test_each_planted_defect_makes_the_engines_disagree(core_with_hooks):
     ordinary = [*trials_with_stuck_values(), *trials()]
     masked, unrecorded = list(trials_in_masked_lanes()), list(trials_on_many_stimuli())
     by_folder = {"masked": masked, "diverged": masked, "stimuli": unrecorded}
+    others = ordinary + masked
 
     def is_caught(defect, source):
         core_with_hooks.plant_defect(defect)
         own = (by_folder.get(folder) for folder in source.relative_to(CRATES).parts)
         try:
-            return any(trial.fails() for trial in next(filter(None, own), ordinary + masked))
+            return any_fails(next(filter(None, own), others))
         except GoldenRunError:
             # The reference engine has made the same golden run without an error.
             return True

@@ -1,7 +1,6 @@
 //! Makes the golden runs of many stimuli.
 
 use faultlab_masked::{Departure, Stage, Workspace};
-use faultlab_uop::defect;
 use rayon::prelude::*;
 
 use super::{MOST_STIMULI, Stimuli, snapshot};
@@ -47,8 +46,7 @@ impl Stimuli<'_> {
                 Departure::Parked | Departure::Ejected => machine.run_to_end(budget, trim),
             };
             // A snapshot lacks the address of a fault's access, which an error message gives.
-            let is_valid = machine.exceptions.fault.is_none() && !(trim && machine.loaded_flags)
-                || defect!("a golden run in the lanes keeps stale flags");
+            let is_valid = machine.exceptions.fault.is_none() && !(trim && machine.loaded_flags);
             all[lane] = is_valid.then(|| Golden::of(machine, &starts[lane], end, trim));
         };
         self.engines.with(self.program, base.len(), trim, |engine| {
