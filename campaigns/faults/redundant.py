@@ -22,6 +22,8 @@ class Redundant:
 
     def learn(self, batch: Batch, is_finding: NDArray[np.bool_]) -> None:
         rows = is_finding & np.all(batch.actions[:, 1:] < 0, axis=1)
+        if not rows.any():
+            return
         keys = np.append(self._keys, self._keys_of(batch.faults[rows, 0], batch.actions[rows, 0]))
         self._keys, first = np.unique(keys, return_index=True)
         self._numbers = np.append(self._numbers, batch.numbers[rows])[first]
@@ -39,15 +41,24 @@ class Redundant:
         injection takes place in no run. The second kind is really a shorter fault. If it `matters`
         to the verdict, it is marked only where that shorter fault has a row of its own.
         """
-        later, numbers = batch.actions[:, 1:], batch.numbers
-        missed = np.any((later >= 0) & np.all(found.landings["visit"] == 0, axis=1), axis=1)
-        missed &= ~matters | self._faults.has_all_shorter(numbers)
-        landings = found.landings[np.arange(len(later)), worst]
-        enough = self._is_stored(self._keys_of(landings, later), numbers[:, None])
-        # A random injection writes a different value in a combination than as a single fault.
-        enough &= batch.faults["effect"][:, 1:] != Effect.RANDOM
-        first = self._is_stored(self._keys_of(batch.faults[:, 0], batch.actions[:, 0]), numbers)
-        return missed | np.any(enough, axis=1) | (first & np.any(later >= 0, axis=1))
+        is_injected, numbers = batch.actions >= 0, batch.numbers
+        redundant = np.zeros(len(numbers), np.bool_)
+        for column in range(1, is_injected.shape[1]):
+            never = np.all(found.landings["visit"][:, :, column - 1] == 0, axis=1)
+            redundant |= is_injected[:, column] & never
+        redundant &= ~matters | self._faults.has_all_shorter(numbers)
+        is_combination = np.any(is_injected[:, 1:], axis=1)
+        rows = np.flatnonzero(is_combination & ~redundant)
+        first = self._keys_of(batch.faults[:, 0].take(rows), batch.actions[rows, 0])
+        redundant[rows] = self._is_stored(first, numbers[rows])
+        for column in range(1, is_injected.shape[1]):
+            # A random injection writes a different value in a combination than as a single fault.
+            is_fixed = batch.faults["effect"][:, column] != Effect.RANDOM
+            rows = np.flatnonzero(is_injected[:, column] & is_fixed & ~redundant)
+            landings = found.landings[rows, worst[rows], column - 1]
+            later = self._keys_of(landings, batch.actions[rows, column])
+            redundant[rows] = self._is_stored(later, numbers[rows])
+        return redundant
 
     def _keys_of(self, places: NDArray[np.void], actions: NDArray[np.int64]) -> NDArray[np.uint64]:
         return hashed(0, places["address"], places["visit"], self._faults.kinds[actions])
@@ -60,5 +71,8 @@ class Redundant:
         """
         if not len(self._keys):
             return np.zeros(keys.shape, np.bool_)
-        at = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        return (self._keys[at] == keys) & (self._numbers[at] < before)
+        ranked, stored = np.argsort(keys), np.empty(len(keys), np.bool_)
+        wanted = keys[ranked]  # A search for sorted keys stays in the processor's cache.
+        at = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
+        stored[ranked] = (self._keys[at] == wanted) & (self._numbers[at] < before[ranked])
+        return stored
