@@ -1,22 +1,16 @@
 """The entry point, which turns every failure into an exit status."""
 
-import atexit
-import gc
-import os
 import sys
 import traceback
 
+from .start_up import start_quickly
+
 _BAD_INPUT, _INTERNAL_ERROR = 2, 3
 _VERDICTS = (0, 1)
-_LIBRARY_SETTINGS = {
-    "OPENBLAS_NUM_THREADS": "1",  # Idle BLAS threads spin, and would exceed --jobs.
-    "PYDANTIC_DISABLE_PLUGINS": "1",  # The search for plugins reads every installed package.
-    "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator clears megabytes at its start.
-}
 
 
 def main() -> None:
-    _start_quickly()
+    start_quickly()
     from ..contracts.errors import EngineError, InputError
 
     try:
@@ -48,14 +42,6 @@ def _run_command() -> None:
         if not (isinstance(error, SystemExit) and error.code in _VERDICTS):
             discard_reports(sys.argv[1:])
         raise
-
-
-def _start_quickly() -> None:
-    """Switch off the work of libraries that would cost more than a small campaign."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    for name, value in _LIBRARY_SETTINGS.items():
-        os.environ.setdefault(name, value)
 
 
 def _fail(message: str, status: int) -> None:
