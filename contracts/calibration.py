@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Origin = Literal["emulated", "virtual", "hardware"]
+from .origin import Origin
 
 
 class Point(BaseModel):

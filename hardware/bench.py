@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..contracts.calibration import Origin, Rig
+from ..contracts.calibration import Rig
 from ..contracts.errors import InputError
+from ..contracts.origin import Origin
 from .chipwhisperer.glitcher import Glitch
 from .chipwhisperer.scope import Scope, ScopeCapture
 from .firmware import BoardFirmware

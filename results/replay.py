@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ..contracts.calibration import Origin
 from ..contracts.errors import InputError
+from ..contracts.origin import Origin
 from .store import write_json
 from .summary import FORMAT
 

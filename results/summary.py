@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..contracts.calibration import Origin
+from ..contracts.origin import Origin
 from ..contracts.reasons import Reason, ReasonKind
 from .leakage import CpaResult, TvlaResult
 

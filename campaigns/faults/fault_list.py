@@ -4,7 +4,7 @@ Faults are sorted by table, then by order, then by fault location, then by actio
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,7 @@ _ACTION_FIELDS = ("effect", "space", "permanent", "base", "location", "length", 
 _Numbers = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     numbers: _Numbers
     faults: Faults
     steps: NDArray[np.uint32]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from ...contracts.errors import InputError
 from ...contracts.job import Function, Span
@@ -17,8 +17,7 @@ NO_DWARF = (
 )
 
 
-@dataclass(frozen=True)
-class FunctionCopy:
+class FunctionCopy(NamedTuple):
     """One copy of a function: the original, a compiler clone, or an inlined copy with no symbol."""
 
     symbol: str | None

@@ -1,7 +1,7 @@
 """Replaces functions with stubs, by writing a return over the first instruction of each copy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...contracts.errors import InputError
 from ...contracts.job import Argument, Function, Registers, Span, Stub
@@ -12,8 +12,7 @@ from . import calls, names
 from .parameters import with_parameters
 
 
-@dataclass(frozen=True)
-class Stubs:
+class Stubs(NamedTuple):
     called: tuple[Stub, ...]
     inlined: Mapping[str, tuple[Span, ...]]
     """The code ranges of inlined copies, by function name.

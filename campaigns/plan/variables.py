@@ -1,7 +1,7 @@
 """Looks up variables and their parts: `state.count`, `key[3]`, `key[0:16]`, `check::wrong`."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...contracts.errors import InputError
 from ...contracts.job import Span, Variable
@@ -14,8 +14,7 @@ _BASE = re.compile(r"(?:([\w$]+)::)?([\w$]+)")
 _SELECTOR = re.compile(r"\.(\w+)|\[\s*(\d{,12})\s*(?:(:)\s*(\d{,12})\s*)?\]")
 
 
-@dataclass(frozen=True)
-class LocalPart:
+class LocalPart(NamedTuple):
     """A range of bytes in one instance of a local variable or a parameter."""
 
     local: Local

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...contracts.calibration import Origin
 from ...contracts.faults import Faults
 from ...contracts.observations import Observations
+from ...contracts.origin import Origin
 from ...contracts.reasons import Reason
 from ...contracts.roles import Progress
 from ...results.summary import BenchResult
@@ -20,8 +21,7 @@ from .prepare import Prepared
 from .runner import Runner
 
 
-@dataclass(frozen=True)
-class Conditions:
+class Conditions(NamedTuple):
     """The conditions under which the faults were run, as the summary states them."""
 
     starts: list[str]

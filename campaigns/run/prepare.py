@@ -1,6 +1,6 @@
 """Prepares a campaign for running, and reports bad input before any result is stored."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...contracts.errors import GoldenRunError, InputError
 from ..faults.fault_list import FaultList
@@ -21,8 +21,7 @@ from .leakage.study import Study
 from .options import Options
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     """A campaign whose golden runs and controls have been checked in the emulator."""
 
     file: CampaignFile

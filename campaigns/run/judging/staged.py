@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,7 @@ from ....contracts.roles import Runs
 from ....results.stages import SCREENED, TESTED, UNDECIDED, work_counts
 
 
-@dataclass(frozen=True)
-class StagedResult:
+class StagedResult(NamedTuple):
     exploitable: NDArray[np.bool_]
     """Whether each fault (row) is exploitable on each stimulus (column)."""
     labels: list[str]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from elftools.dwarf.die import DIE
 from elftools.elf.elffile import ELFFile
@@ -18,22 +19,19 @@ from .program import Program
 from .types import Type, Types
 
 
-@dataclass(frozen=True)
-class Inlined:
+class Inlined(NamedTuple):
     entry: int
     ranges: tuple[Span, ...]
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     type: Type
     at_entry: Location | None
     """The location before the function's first instruction. None if unknown, as always at -O0."""
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     """The parameters in source order, including any that a clone has dropped."""
     result_size: int

@@ -1,0 +1,5 @@
+"""Says whether results come from the emulator, the virtual bench or real hardware."""
+
+from typing import Literal
+
+Origin = Literal["emulated", "virtual", "hardware"]
