@@ -49,7 +49,7 @@ class Redundant:
         redundant &= ~matters | self._faults.has_all_shorter(numbers)
         is_combination = np.any(is_injected[:, 1:], axis=1)
         rows = np.flatnonzero(is_combination & ~redundant)
-        first = self._keys_of(batch.faults[:, 0].take(rows), batch.actions[rows, 0])
+        first = self._keys_of(batch.faults.take(rows, axis=0)[:, 0], batch.actions[rows, 0])
         redundant[rows] = self._is_stored(first, numbers[rows])
         for column in range(1, is_injected.shape[1]):
             # A random injection writes a different value in a combination than as a single fault.
@@ -61,7 +61,8 @@ class Redundant:
         return redundant
 
     def _keys_of(self, places: NDArray[np.void], actions: NDArray[np.int64]) -> NDArray[np.uint64]:
-        return hashed(0, places["address"], places["visit"], self._faults.kinds[actions])
+        """Hash the injections. Successive visits get adjacent keys, which are quick to search."""
+        return hashed(0, places["address"], self._faults.kinds[actions]) + places["visit"]
 
     def _is_stored(self, keys: NDArray[np.uint64], before: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Return a mask of the keys that belong to a stored finding.
@@ -71,8 +72,5 @@ class Redundant:
         """
         if not len(self._keys):
             return np.zeros(keys.shape, np.bool_)
-        ranked, stored = np.argsort(keys), np.empty(len(keys), np.bool_)
-        wanted = keys[ranked]  # A search for sorted keys stays in the processor's cache.
-        at = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        stored[ranked] = (self._keys[at] == wanted) & (self._numbers[at] < before[ranked])
-        return stored
+        at = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return (self._keys[at] == keys) & (self._numbers[at] < before)
