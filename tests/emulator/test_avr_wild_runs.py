@@ -16,8 +16,10 @@ from tests.support.engines import (
     faults_of,
     injection,
     setting,
+    skips,
     wild_faults,
 )
+from tests.support.stray_pointers import walk_over_avr_io
 
 MEGA, XMEGA = CORES = "atmega1284p", "atxmega128a1"
 PC_RANGE = {MEGA: 0x2_0000, XMEGA: 0x4_0000}
@@ -194,6 +196,14 @@ def test_io_that_the_golden_run_reads_stays_memory(target):
     body = "ldi r16, 77; out 5, r16; in r0, 5; sts out, r0"
     runs, out = run_aside(*program(target, body, "in r0, 5"))
     assert out[:, 0].tolist() == [77, 77] and not runs["undescribed"].any()
+
+
+@pytest.mark.parametrize("first", ["nop", "lds r0, 0x4a"])
+def test_engines_agree_on_hot_loops_that_walk_over_io(first):
+    job, stimuli = walk_over_avr_io(first)
+    faults = skips(emulators(job)[0].trace(stimuli[0])[-600:])
+    listed = agreed(job, faults, stimuli).runs["undescribed"]
+    assert (listed == range(0x40, 0x47)).all(axis=-1).any()
 
 
 def test_run_that_has_used_up_its_io_reads_does_not_rejoin():

@@ -12,6 +12,14 @@ _WALK = """ldr r6, =0x40000000; ldr r7, =work; movs r5, #40; movs r4, #1
     1: ldr r3, [r1]; adds r4, r3; strh r4, [r1, #2]; adds r1, #4; subs r0, #1; bne 1b
     subs r5, #1; bne 2b
     ldr r0, =out; str r4, [r0]; bx lr"""
+# The pointer walks over undescribed I/O. The second loop reads the stores back, then SP and SREG.
+_AVR_WALK = """ldi r18, 12; ldi r20, 0x40; ldi r21, 0; ldi r22, lo8(work); ldi r23, hi8(work)
+    2: movw r30, r20; movw r30, r22; movw r26, r30; ldi r16, 24
+    1: ld r0, Z; add r17, r0; add r17, r16; st Z+, r17; dec r16; brne 1b
+    ldi r16, 32
+    3: ld r0, X+; add r17, r0; dec r16; brne 3b
+    dec r18; brne 2b
+    sts out, r17; ret"""
 # 0x4521 is "c.li a0, 8".
 _OVERWRITE = """la t3, target; la t4, work; li t1, 0x4521; li a1, 100
     1: mv t0, t3; mv t0, t4; sh t1, 0(t0); addi a1, a1, -1; bnez a1, 1b
@@ -26,6 +34,12 @@ def walk_over_a_register():
     return job, [stimulus_of(image, start) for start in ("zero", "random")]
 
 
+def walk_over_avr_io(first="nop"):
+    """Return the program that walks from address 0x40, with `first` as its first instruction."""
+    image = assemble("atmega1284p", f"{first}; {_AVR_WALK}".replace("; ", "\n"))
+    return job_of(image, budget=6000), [stimulus_of(image, start) for start in ("zero", "random")]
+
+
 def overwrite_code(label="target"):
     """Return the program whose stray store puts "c.li a0, 8" at a label."""
     image = assemble(NEORV32, _OVERWRITE.replace("t3, target", f"t3, {label}"))
@@ -33,4 +47,8 @@ def overwrite_code(label="target"):
 
 
 def workloads():
-    return [walk_over_a_register(), overwrite_code()]
+    return [
+        walk_over_a_register(),
+        overwrite_code(),
+        *map(walk_over_avr_io, ("nop", "lds r0, 0x4a")),
+    ]

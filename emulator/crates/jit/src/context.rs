@@ -16,6 +16,8 @@ pub struct Target<'a> {
     pub flash_views: &'a [Region],
     /// The addresses at which a faulted run may load noise and lose stores, if the core lets it.
     pub unmapped: Option<Region>,
+    /// The I/O that is kept with the RAM, and that a byte can be stored to with no other effect.
+    pub plain_io: &'a [Region],
     pub needs_alignment: bool,
     /// Whether the code checks the [`Permissions`] of its context.
     pub is_checked: bool,
@@ -45,6 +47,8 @@ pub struct Context<'a> {
     pub cycles: &'a mut u64,
     /// The seed and the position of the noise that unmapped addresses read as, in a faulted run.
     pub noise: Option<(u64, &'a mut u32)>,
+    /// Whether a byte of `plain_io` reads as noise, or as memory if the seed is 0, with no other effect.
+    pub may_read_io: bool,
     /// The bus, which only a target with no `unmapped` region uses.
     pub bus: Option<&'a mut dyn Bus>,
     /// Checked code needs these. The caller must make sure that they allow the first block.

@@ -50,6 +50,7 @@ impl Source for Single {
     fn target(&self) -> Target<'_> {
         Target {
             unmapped: None,
+            plain_io: &[],
             ram: Region { start: RAM, size: 128, offset: 0 },
             other_ram: vec![Region { start: ALIAS, size: 32, offset: 48 }],
             flash: &FLASH,
@@ -86,6 +87,7 @@ impl Single {
         (slots[0], slots[1]) = (x, y);
         let context = Context {
             noise: None,
+            may_read_io: false,
             bus: None,
             permissions: None,
             slots: &mut slots,

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use faultlab_jit::{CodeCache, Jit, Source, Target};
-use faultlab_uop::{Block, Code, End, FIRST_FLAG, Instruction, Isa, Position, SlotSet};
+use faultlab_uop::{Block, Code, End, FIRST_FLAG, Instruction, Isa, Position, Region, SlotSet};
 
 use crate::exception::triggers::Trigger;
 use crate::exception::{NoExceptions, System};
+use crate::io::plain_io;
 use crate::memory::{Map, value_of};
 use crate::stub::Stub;
 use crate::wild::{self, ErasedFlash};
@@ -71,6 +72,7 @@ pub struct Program {
     pub register_bytes: u32,
     /// This is `None` on a core that has fault exceptions, which cannot run through erased flash.
     pub erased_flash: Option<ErasedFlash>,
+    plain_io: Vec<Region>,
     stops: Vec<Stop>,
     stubs: Vec<Stub>,
     code_space: u32,
@@ -94,6 +96,7 @@ impl Program {
         let data_registers = slots.filter(|&slot| slot < FIRST_FLAG).collect();
         Self {
             register_bytes: isa.registers()[0][0].width / 8,
+            plain_io: plain_io(&*isa, &map),
             isa,
             system: Box::new(NoExceptions),
             attend_from: u32::MAX,
@@ -187,6 +190,7 @@ impl Program {
             flash: &map.flash,
             flash_views: &map.fixed_flash,
             unmapped: erased_flash.as_ref().map(|_| wild::unmapped_data(map)),
+            plain_io: &self.plain_io,
             needs_alignment: isa.needs_alignment(),
             is_checked: kind == BlockKind::Checked,
         }

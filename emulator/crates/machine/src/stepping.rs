@@ -190,6 +190,7 @@ impl<'a> Machine<'a> {
         if defect!("JIT code runs past an interrupt") {
             limit = steps.min(budget.saturating_sub(MAX_BLOCK_STEPS.into()));
         }
+        let may_read_io = self.io_reads_are_unrecorded();
         let Self { slots, at, steps, cycles, ram, bus, .. } = self;
         let (ram, written) = ram.bytes_and_marks();
         let mut direct;
@@ -203,7 +204,7 @@ impl<'a> Machine<'a> {
         };
         let flash = &program.map.flash;
         let context =
-            Context { slots, ram, written, flash, at, steps, cycles, noise, bus, permissions };
+            Context { slots, ram, written, flash, at, steps, cycles, noise, may_read_io, bus, permissions };
         jit.run(source, context, Limits { steps: limit, ..limits })
     }
 

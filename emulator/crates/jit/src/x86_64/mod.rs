@@ -71,6 +71,7 @@ struct State<'a> {
     zero_bytes: u32,
     noise_seed: u64,
     noise_position: u32,
+    may_read_io: bool,
     bus: Option<&'a mut dyn Bus>,
     /// The latest result of `Bus::zeros`.
     zeros: Region,
@@ -126,7 +127,8 @@ fn install(code: &[u8], skipped: usize) -> Option<ExecutableBuffer> {
 
 fn sizes_of(target: &Target) -> (usize, usize) {
     let end = |region: &Region| region.offset as usize + region.size as usize;
-    let ram = target.other_ram.iter().map(end).fold(target.ram.size as usize, usize::max);
+    let others = target.other_ram.iter().chain(target.plain_io);
+    let ram = others.map(end).fold(target.ram.size as usize, usize::max);
     (ram, target.flash_views.iter().map(end).max().unwrap_or(0))
 }
 
@@ -172,8 +174,8 @@ impl Runtime {
 impl Code {
     #[inline(always)]
     pub fn run(&self, context: Context, limits: Limits) -> Option<usize> {
-        let Context { slots, ram, written, flash, at, steps, cycles, noise, bus, permissions } =
-            context;
+        let Context { slots, ram, written, flash, at, steps, cycles, .. } = context;
+        let Context { noise, may_read_io, bus, permissions, .. } = context;
         let runtime = &*self.runtime;
         let (noise_seed, noise_position) =
             noise.as_ref().map_or((0, 0), |(seed, at)| (*seed, **at));
@@ -185,6 +187,7 @@ impl Code {
             zero_bytes: if noise_seed == 0 { unmapped_bytes } else { 0 },
             noise_seed,
             noise_position,
+            may_read_io,
             bus,
             zeros: Region { start: 0, size: 0, offset: 0 },
             permitted: permissions.map_or([std::ptr::null(); 3], Permissions::ranges),

@@ -129,11 +129,12 @@ fn if_inside(out: &mut Assembler, region: Region, width: usize, access: impl Fn(
 fn emit_load(out: &mut Assembler, target: &Target, width: usize) {
     refuse_if_unaligned(out, target, width);
     if let Some(unmapped) = target.unmapped.filter(|_| width == 1) {
-        let mapped = out.new_dynamic_label();
+        let [noise, mapped] = [(); 2].map(|()| out.new_dynamic_label());
         asm!(out; lea ecx, [rax + unmapped.start.wrapping_neg() as i32]
-            ; cmp ecx, [rsp + 8 + frame::UNMAPPED_BYTES]; jae =>mapped);
+            ; cmp ecx, [rsp + 8 + frame::UNMAPPED_BYTES]; jae =>mapped; =>noise);
         emit_noise(out);
         asm!(out; =>mapped);
+        emit_io_load(out, target, noise);
     }
     for &region in &target.other_ram {
         if_inside(out, region, width, |out| {
@@ -156,6 +157,20 @@ fn emit_load(out: &mut Assembler, target: &Target, width: usize) {
     forward(out, load_from_bus as *const (), width, First::State);
 }
 
+/// Returns the byte at the address in EAX if that is plain I/O, which may read as `noise` instead.
+fn emit_io_load(out: &mut Assembler, target: &Target, noise: DynamicLabel) {
+    let elsewhere = out.new_dynamic_label();
+    asm!(out; mov rcx, [rsp + 8 + frame::STATE]
+        ; cmp BYTE [rcx + offset_of!(State, may_read_io) as i32], 0; je =>elsewhere);
+    for &region in target.plain_io {
+        if_inside(out, region, 1, |out| {
+            asm!(out; cmp QWORD [rcx + offset_of!(State, noise_seed) as i32], 0; jne =>noise
+                ; movzx eax, BYTE [ram + rax]);
+        });
+    }
+    asm!(out; =>elsewhere);
+}
+
 /// Returns the next byte of noise, as `BusState::noise_byte` computes it.
 fn emit_noise(out: &mut Assembler) {
     const SEED: i32 = offset_of!(State, noise_seed) as i32;
@@ -176,7 +191,8 @@ fn emit_noise(out: &mut Assembler) {
 
 fn emit_store(out: &mut Assembler, target: &Target, width: usize) {
     refuse_if_unaligned(out, target, width);
-    for &region in [&target.ram].into_iter().chain(&target.other_ram) {
+    let io = target.plain_io.iter().filter(|_| width == 1);
+    for &region in [&target.ram].into_iter().chain(&target.other_ram).chain(io) {
         if_inside(out, region, width, |out| {
             match width {
                 1 => asm!(out; mov [ram + rax], cl),
