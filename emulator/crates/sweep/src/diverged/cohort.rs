@@ -41,6 +41,10 @@ pub struct Cohort<'a> {
     followers: Vec<Follower>,
     /// Whether runs merge only if their step counts are equal.
     merges_only_in_step: bool,
+    /// The number of ejected runs that have gone on with trimmed blocks, and the steps that they have
+    /// taken in vain, because they went on to read stale flags.
+    ejected: u64,
+    wasted_steps: u64,
 }
 
 impl<'a> Cohort<'a> {
@@ -59,6 +63,8 @@ impl<'a> Cohort<'a> {
             landings,
             followers: Vec::new(),
             merges_only_in_step: false,
+            ejected: 0,
+            wasted_steps: 0,
         };
         let again = cohort.run_some(&Vec::from_iter(0..tasks.len()));
         if !again.is_empty() {
@@ -175,6 +181,19 @@ impl<'a> Cohort<'a> {
         }
     }
 
+    /// Finishes an ejected run, unless it is likely to be quicker to repeat it with whole blocks.
+    fn finish_ejected(&mut self, index: usize, machine: &mut Machine) {
+        let ejected_at = machine.steps;
+        if (ejected_at - self.tasks[index].step) * self.ejected < self.wasted_steps / 2 {
+            return;
+        }
+        self.finish(index, machine, None);
+        self.ejected += 1;
+        if self.sweep.golden.trim && machine.loaded_flags {
+            self.wasted_steps += machine.steps - ejected_at;
+        }
+    }
+
     /// Returns the runs that are parked at the end of the stage.
     fn run_stage(
         &mut self,
@@ -219,7 +238,7 @@ impl<'a> Cohort<'a> {
             let (index, machine) = (indices[lane], &mut workspace.machine);
             match departure {
                 Departure::Ended(end) => self.finish(index, machine, Some(end)),
-                Departure::Ejected => self.finish(index, machine, None),
+                Departure::Ejected => self.finish_ejected(index, machine),
                 Departure::Parked if golden.trim && machine.loaded_flags => {}
                 Departure::Parked => {
                     // Flags that nothing reads must not keep runs from merging.

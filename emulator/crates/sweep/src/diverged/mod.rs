@@ -52,7 +52,7 @@ pub fn run(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task]) -> Vec<Finish
             _ => finished.push((task, end, landings)),
         }
     }
-    // The lanes return a task as diverged if it has read flags that they had left stale.
+    // The lanes return a task as diverged if it has read flags that they had left stale, or may well.
     finished.extend(run_scalar(sweep, faults, &scalar, false));
     finished.extend(run_scalar(sweep, faults, late, sweep.golden.trim));
     finished
