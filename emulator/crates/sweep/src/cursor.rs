@@ -2,12 +2,15 @@
 
 use faultlab_machine::machine::Machine;
 
+use crate::forecast::Forecasts;
 use crate::sweep::Sweep;
 use crate::task::Task;
 use crate::workers::map_chunks;
 
 /// The most tasks that a thread takes at a time.
-const CHUNK: usize = 256;
+const CHUNK: usize = 512;
+/// A short list is divided into this many chunks, so that all threads have work.
+const CHUNKS: usize = 128;
 /// The cursor runs whole blocks if it has further to go than this.
 const MAX_SINGLE_STEPS: u64 = 32;
 /// Restoring a checkpoint takes about as long as running this many steps.
@@ -19,6 +22,8 @@ pub struct Cursor<'a> {
     pub golden: Machine<'a>,
     /// A machine for faulted runs. `faulted.sync_with(&mut golden)` makes it a copy of `golden`.
     pub faulted: Machine<'a>,
+    /// These begin anew with each chunk, so that they do not depend on the number of threads.
+    pub forecasts: Forecasts,
 }
 
 impl<'a> Cursor<'a> {
@@ -28,7 +33,7 @@ impl<'a> Cursor<'a> {
         let mut golden = checkpoints.restore(sweep.program, checkpoints.before(step));
         golden.golden_faults.clone_from(&sweep.golden.faults);
         golden.golden_io_reads = sweep.golden.io_reads.clone();
-        let mut cursor = Self { sweep, faulted: golden.clone(), golden };
+        let mut cursor = Self { sweep, faulted: golden.clone(), golden, forecasts: Forecasts::default() };
         cursor.step_to(step);
         cursor
     }
@@ -73,6 +78,7 @@ pub fn map_task_chunks<'a, T, D: Send>(
     digest: impl Fn(Vec<T>) -> D + Sync,
 ) -> Vec<D> {
     let run_chunk = |cursor: &mut Cursor<'a>, tasks: &[Task]| {
+        cursor.forecasts.clear();
         let mut results = Vec::with_capacity(tasks.len());
         for &task in tasks.iter().take_while(|_| !sweep.cancelled()) {
             cursor.advance_to(task.step);
@@ -80,6 +86,6 @@ pub fn map_task_chunks<'a, T, D: Send>(
         }
         digest(results)
     };
-    let size = (tasks.len() / (16 * rayon::current_num_threads())).clamp(1, CHUNK);
+    let size = (tasks.len() / CHUNKS).clamp(1, CHUNK);
     map_chunks(sweep, tasks, size, |tasks| Cursor::at(sweep, tasks[0].step), run_chunk)
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use faultlab_machine::machine::Machine;
-use faultlab_uop::{LINE, Position, Slot, SlotSet, ones};
+use faultlab_uop::{LINE, Position, Slot, SlotSet, ZERO, ones};
 use rustc_hash::FxHashMap;
 
 use crate::checkpoint::Checkpoints;
@@ -12,6 +12,8 @@ use crate::liveness::{Liveness, Segment};
 
 /// The number of RAM bytes that help to distinguish the checkpoints at one address.
 const KEY_BYTES: usize = 12;
+/// The number of slots that the first test of a machine reads.
+const FILTER_SLOTS: usize = 6;
 /// The number of checkpoints with a matching key that are compared in full.
 const ATTEMPTS: usize = 4;
 /// 2^64 divided by the golden ratio. The hash multiplies each value by it independently, so that
@@ -20,10 +22,12 @@ const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The checkpoints at one address, indexed by a hash of locations that are control at all of them.
 struct LoopHead {
+    /// The slots that change most often between the checkpoints, and the other slots.
+    changing: [Slot; FILTER_SLOTS],
     slots: Vec<Slot>,
     bytes: Vec<usize>,
-    /// A bit for each value of the top bits of the slots' hash that some checkpoint has. Most machines
-    /// fail this test, which is quicker than the look-up.
+    /// A bit for each value of the top bits of the changing slots' hash that some checkpoint has.
+    /// Most machines fail this test, which is quicker than the look-up.
     filter: Vec<u64>,
     by_key: FxHashMap<u64, Vec<usize>>,
 }
@@ -31,12 +35,13 @@ struct LoopHead {
 impl LoopHead {
     #[inline(always)]
     fn hash_slots(&self, value: impl Fn(usize) -> u32) -> u64 {
-        self.slots.iter().fold(0, |hash, &slot| mix(hash, value(slot.into()))).wrapping_mul(MIX)
+        self.changing.iter().fold(0, |hash, &slot| mix(hash, value(slot.into()))).wrapping_mul(MIX)
     }
 
     #[inline(always)]
-    fn key(&self, slots_hash: u64, byte: impl Fn(usize) -> u8) -> u64 {
-        self.bytes.iter().fold(slots_hash, |hash, &offset| mix(hash, byte(offset).into()))
+    fn key(&self, slots_hash: u64, value: impl Fn(usize) -> u32, byte: impl Fn(usize) -> u8) -> u64 {
+        let hash = self.slots.iter().fold(slots_hash, |hash, &slot| mix(hash, value(slot.into())));
+        self.bytes.iter().fold(hash, |hash, &offset| mix(hash, byte(offset).into()))
     }
 
     /// Returns the word of the filter for a hash of the slots, and a mask of its bit.
@@ -48,17 +53,23 @@ impl LoopHead {
     fn new(members: &[usize], checkpoints: &Checkpoints, segments: &[Segment]) -> Self {
         let control =
             members.iter().fold(SlotSet::STATE, |all, &at| all & segments[at].slots.control);
+        let value = |index: usize, slot: usize| checkpoints.list[index].registers.slots[slot];
+        let changes = |slot| members.windows(2).filter(|it| value(it[0], slot) != value(it[1], slot)).count();
+        let mut slots: Vec<Slot> = control.indices().map(|slot| slot as Slot).collect();
+        slots.sort_by_cached_key(|&slot| changes(slot.into()));
         let mut head = Self {
-            slots: control.indices().map(|slot| slot as Slot).collect(),
+            changing: [(); FILTER_SLOTS].map(|()| slots.pop().unwrap_or(ZERO)),
+            slots,
             bytes: distinguishing_bytes(members, checkpoints, segments),
-            filter: vec![0; (members.len() / 4).next_power_of_two()],
+            filter: vec![0; members.len().next_power_of_two()],
             by_key: FxHashMap::default(),
         };
         for &index in members {
-            let hash = head.hash_slots(|slot| checkpoints.list[index].registers.slots[slot]);
+            let own = |slot| if slot == ZERO.into() { 0 } else { value(index, slot) };
+ let hash = head.hash_slots(own);
             let (word, bit) = head.filter_bit(hash);
             head.filter[word] |= bit;
-            let key = head.key(hash, |at| checkpoints.line(index, at / LINE)[at % LINE]);
+            let key = head.key(hash, own, |at| checkpoints.line(index, at / LINE)[at % LINE]);
             head.by_key.entry(key).or_default().push(index);
         }
         head
@@ -121,7 +132,7 @@ impl LoopHeads {
         if head.filter[word] & bit == 0 {
             return &[];
         }
-        let key = head.key(hash, |offset| machine.ram.bytes()[offset]);
+        let key = head.key(hash, |slot| machine.slots[slot], |offset| machine.ram.bytes()[offset]);
         let Some(all) = head.by_key.get(&key) else { return &[] };
         let later = all.partition_point(|&index| checkpoints.step_of(index) < machine.steps);
         let first = later.saturating_sub(ATTEMPTS / 2);

@@ -8,6 +8,7 @@ use faultlab_machine::undescribed::BusState;
 use faultlab_masked::Mode;
 use faultlab_uop::{End, defect};
 
+use crate::cursor::Cursor;
 use crate::difference::Difference;
 use crate::diverged::FEWEST_STEPS;
 use crate::hang::Period;
@@ -50,8 +51,8 @@ enum Rejoin {
 
 pub struct Scalar<'a> {
     sweep: &'a Sweep<'a>,
-    /// The step of the first checkpoint after the injection, or 0 if there is none.
-    next_checkpoint: u64,
+    /// The step at which the search begins, which is usually that of the next checkpoint.
+    first_check: u64,
     /// The checkpoint before the injection, if the machine's dirty marks begin at the injection.
     marked_since: Option<usize>,
     /// With `Any`, this is the fault's first run, which may end as [`ScalarEnd::Diverged`].
@@ -62,17 +63,35 @@ pub struct Scalar<'a> {
 
 impl<'a> Scalar<'a> {
     /// Prepares the first run of a task.
-    pub fn first(sweep: &'a Sweep<'a>, task: Task) -> Self {
+    fn first(sweep: &'a Sweep<'a>, task: Task) -> Self {
         let checkpoints = &sweep.recording.checkpoints;
         let before = checkpoints.before(task.step);
         let next_checkpoint = checkpoints.list.get(before + 1).map_or(0, |it| it.registers.steps);
         Self {
             sweep,
-            next_checkpoint,
+            first_check: next_checkpoint,
             marked_since: Some(before),
             rejoin: Rejoin::Any,
             trim: sweep.golden.trim,
         }
+    }
+
+    /// Makes the first run of a task, with a cursor at its step.
+    pub fn run_first(
+        sweep: &'a Sweep<'a>,
+        task: Task,
+        Cursor { faulted, golden, forecasts, .. }: &mut Cursor,
+        fault: &[Injection],
+        landings: &mut Vec<Landing>,
+    ) -> ScalarEnd {
+        let mut scalar = Self::first(sweep, task);
+        scalar.first_check = scalar.first_check.max(forecasts.get(fault).unwrap_or(0));
+        let end = scalar.run(faulted, golden, fault, landings);
+        let is_late = faulted.steps > scalar.first_check + LEAST_GAP * sweep.recording.spacing;
+        if is_late && matches!(end, ScalarEnd::Rejoined(..)) {
+            forecasts.set(fault, faulted.steps);
+        }
+        end
     }
 
     /// Prepares the run of a task that has left the golden path.
@@ -170,7 +189,7 @@ impl<'a> Scalar<'a> {
         }
         let injected_at = machine.steps;
         // Most faults do not change the path, so the first check is at the next checkpoint.
-        machine.advance_to(self.next_checkpoint, budget, trim)?;
+        machine.advance_to(self.first_check, budget, trim)?;
         let mut period: Option<Period> = None;
         loop {
             let least = period.as_ref().map_or(MIN_WINDOW / 2, |_| MIN_WINDOW);

@@ -95,9 +95,9 @@ impl Sweep<'_> {
     /// Runs each task from its injection until it ends, rejoins or diverges.
     fn run_scalar(&self, faults: &[&[Injection]], tasks: &[Task]) -> (Results, Pending) {
         let run = |task: Task, cursor: &mut Cursor| {
-            let (scalar, mut landings) = (Scalar::first(self, task), Vec::new());
-            let Cursor { faulted, golden, .. } = cursor;
-            (task, scalar.run(faulted, golden, faults[task.fault], &mut landings), landings)
+            let mut landings = Vec::new();
+            let end = Scalar::run_first(self, task, cursor, faults[task.fault], &mut landings);
+            (task, end, landings)
         };
         let results = Mutex::new(Results::not_injected(self, faults));
         let digest = |ends: Vec<Finished>| {
