@@ -45,6 +45,8 @@ pub struct Context<'a> {
     pub at: &'a mut Position,
     pub steps: &'a mut u64,
     pub cycles: &'a mut u64,
+    /// No further block begins that could take the cycle count this far.
+    pub deadline: u64,
     /// The seed and the position of the noise that unmapped addresses read as, in a faulted run.
     pub noise: Option<(u64, &'a mut u32)>,
     /// Whether a byte of `plain_io` reads as noise, or as memory if the seed is 0, with no other effect.

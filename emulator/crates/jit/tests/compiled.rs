@@ -97,6 +97,7 @@ impl Single {
             at: &mut at,
             steps: &mut steps,
             cycles: &mut cycles,
+            deadline: u64::MAX,
         };
         let handed_over =
             self.1.run(self, context, Limits { steps: limit, watched: None }).is_some();

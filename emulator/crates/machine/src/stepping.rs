@@ -1,7 +1,7 @@
 //! Advances a machine by single steps, by blocks and by JIT code.
 
 use faultlab_jit::{Bus, Context, Jit, Limits, Permissions, Source};
-use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, defect};
+use faultlab_uop::{Block, End, Instruction, MAX_BLOCK_STEPS, Position, defect};
 
 use crate::checked::Held;
 use crate::direct_bus::DirectBus;
@@ -184,11 +184,10 @@ impl<'a> Machine<'a> {
         permissions: Option<&Permissions>,
     ) -> Option<usize> {
         let (program, steps) = (self.program, limits.steps);
-        let quiet_steps = (self.peripherals.deadline - self.cycles) / MAX_STEP_CYCLES;
-        let limit = budget.min(self.steps.saturating_add(quiet_steps));
-        let mut limit = steps.min(limit.saturating_sub(MAX_BLOCK_STEPS.into()));
+        let limit = steps.min(budget.saturating_sub(MAX_BLOCK_STEPS.into()));
+        let mut deadline = self.peripherals.deadline;
         if defect!("JIT code runs past an interrupt") {
-            limit = steps.min(budget.saturating_sub(MAX_BLOCK_STEPS.into()));
+            deadline = u64::MAX;
         }
         let may_read_io = self.io_reads_are_unrecorded();
         let Self { slots, at, steps, cycles, ram, bus, .. } = self;
@@ -203,8 +202,20 @@ impl<'a> Machine<'a> {
             (None, Some(&mut direct))
         };
         let flash = &program.map.flash;
-        let context =
-            Context { slots, ram, written, flash, at, steps, cycles, noise, may_read_io, bus, permissions };
+        let context = Context {
+            slots,
+            ram,
+            written,
+            flash,
+            at,
+            steps,
+            cycles,
+            deadline,
+            noise,
+            may_read_io,
+            bus,
+            permissions,
+        };
         jit.run(source, context, Limits { steps: limit, ..limits })
     }
 

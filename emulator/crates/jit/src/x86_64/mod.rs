@@ -35,7 +35,7 @@ use std::sync::{Arc, Mutex};
 use dynasmrt::mmap::MutableBuffer;
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{AssemblyOffset, DynasmApi, ExecutableBuffer, VecAssembler};
-use faultlab_uop::{FIRST_FLAG, LINE, MAX_BLOCK_STEPS, MAX_STEP_CYCLES, Position, Region, SlotSet};
+use faultlab_uop::{FIRST_FLAG, LINE, Position, Region, SlotSet};
 
 use crate::Unit;
 use crate::context::{Bus, Context, Limits, Target};
@@ -47,8 +47,10 @@ type Assembler = VecAssembler<X64Relocation>;
 /// The counter holds the cycles of the call in this many low bits. The bits above them count the
 /// steps up from minus the number that are allowed, so one addition counts both and tests the limit.
 const CYCLE_BITS: u32 = 23;
-/// The most steps that one call is allowed, so that its cycles fit their bits.
-const MAX_STEPS: u64 = (1 << CYCLE_BITS) / MAX_STEP_CYCLES - MAX_BLOCK_STEPS as u64 - 1;
+/// The cycles count up from a value that makes them reach this bit at the deadline, or sooner.
+const DEADLINE: u64 = 1 << (CYCLE_BITS - 1);
+/// The most steps that one call is allowed.
+const MAX_STEPS: u64 = 1 << 20;
 
 /// Returns what some steps and cycles add to the counter.
 fn counter_change((steps, cycles): (u32, u32)) -> i32 {
@@ -174,7 +176,7 @@ impl Runtime {
 impl Code {
     #[inline(always)]
     pub fn run(&self, context: Context, limits: Limits) -> Option<usize> {
-        let Context { slots, ram, written, flash, at, steps, cycles, .. } = context;
+        let Context { slots, ram, written, flash, at, steps, cycles, deadline, .. } = context;
         let Context { noise, may_read_io, bus, permissions, .. } = context;
         let runtime = &*self.runtime;
         let (noise_seed, noise_position) =
@@ -204,7 +206,9 @@ impl Code {
         #[expect(unsafe_code)]
         let function =
             unsafe { std::mem::transmute::<*const u8, Function>(runtime.shared.as_ptr()) };
-        let start = -(limits.steps.saturating_sub(*steps).min(MAX_STEPS) as i64) << CYCLE_BITS;
+        let allowed = limits.steps.saturating_sub(*steps).min(MAX_STEPS) as i64;
+        let first_cycle = DEADLINE.saturating_sub(deadline.saturating_sub(*cycles));
+        let start = (-allowed << CYCLE_BITS) + first_cycle as i64;
         let (slots, ram, written) = (slots.as_mut_ptr(), ram.as_mut_ptr(), written.as_mut_ptr());
         let Outcome { exit, counter } =
             function(slots, ram, written, &raw mut state, start, self.entry);

@@ -13,7 +13,7 @@ use super::registers::{Allocator, EAX, Operand, Places, copy, read_slot};
 use super::routines::{Routine, Routines, Usage};
 use super::schedule::Schedule;
 use super::windows::{HostWindow, share_checks};
-use super::{Assembler, State, arithmetic, counter_change, frame, pack_exit, slot_bits};
+use super::{Assembler, DEADLINE, State, arithmetic, counter_change, frame, pack_exit, slot_bits};
 use crate::Unit;
 use crate::context::Target;
 use crate::permissions::fetched_by;
@@ -112,6 +112,7 @@ impl Translator<'_> {
         asm!(self.out; .align 16; =>self.starts[number].1);
         let checked = self.out.offset();
         asm!(self.out; jns =>refused);
+        self.jump_if_late(unit.block.most_cycles, refused);
         if !defect!("JIT code runs through a watched instruction") {
             let (first, last) = (*unit.offsets.start() as i32, *unit.offsets.end() as i32);
             asm!(self.out; mov eax, [BYTE rsp + frame::WATCHED as i8]; sub eax, first
@@ -129,6 +130,9 @@ impl Translator<'_> {
             if !defect!("an unrolled loop runs past the step limit") {
                 let before_last = counter_change((found.counts.0 * (found.iterations - 1), 0));
                 asm!(self.out; cmp counter, -before_last; jge =>once);
+            }
+            if !defect!("an unrolled loop runs past an interrupt") {
+                self.jump_if_late(unit.block.most_cycles * u64::from(found.iterations), once);
             }
             let mut path = planner.unrolled(found);
             if !self.target.is_checked {
@@ -149,6 +153,11 @@ impl Translator<'_> {
         let unchecked = self.out.offset();
         self.path(unit.at, planner.straight(0), labels);
         Entries { checked, unchecked }
+    }
+
+    /// Jumps to `late` unless this many further cycles end before the deadline.
+    fn jump_if_late(&mut self, cycles: u64, late: DynamicLabel) {
+        asm!(self.out; lea eax, [counter + cycles as i32]; test eax, DEADLINE as i32; jnz =>late);
     }
 
     fn path(&mut self, at: Position, path: Path, labels: Labels) {
