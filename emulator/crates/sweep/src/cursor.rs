@@ -33,7 +33,8 @@ impl<'a> Cursor<'a> {
         let mut golden = checkpoints.restore(sweep.program, checkpoints.before(step));
         golden.golden_faults.clone_from(&sweep.golden.faults);
         golden.golden_io_reads = sweep.golden.io_reads.clone();
-        let mut cursor = Self { sweep, faulted: golden.clone(), golden, forecasts: Forecasts::default() };
+        let mut cursor =
+            Self { sweep, faulted: golden.clone(), golden, forecasts: Forecasts::default() };
         cursor.step_to(step);
         cursor
     }

@@ -39,7 +39,12 @@ impl LoopHead {
     }
 
     #[inline(always)]
-    fn key(&self, slots_hash: u64, value: impl Fn(usize) -> u32, byte: impl Fn(usize) -> u8) -> u64 {
+    fn key(
+        &self,
+        slots_hash: u64,
+        value: impl Fn(usize) -> u32,
+        byte: impl Fn(usize) -> u8,
+    ) -> u64 {
         let hash = self.slots.iter().fold(slots_hash, |hash, &slot| mix(hash, value(slot.into())));
         self.bytes.iter().fold(hash, |hash, &offset| mix(hash, byte(offset).into()))
     }
@@ -54,7 +59,8 @@ impl LoopHead {
         let control =
             members.iter().fold(SlotSet::STATE, |all, &at| all & segments[at].slots.control);
         let value = |index: usize, slot: usize| checkpoints.list[index].registers.slots[slot];
-        let changes = |slot| members.windows(2).filter(|it| value(it[0], slot) != value(it[1], slot)).count();
+        let changes =
+            |slot| members.windows(2).filter(|it| value(it[0], slot) != value(it[1], slot)).count();
         let mut slots: Vec<Slot> = control.indices().map(|slot| slot as Slot).collect();
         slots.sort_by_cached_key(|&slot| changes(slot.into()));
         let mut head = Self {
@@ -66,7 +72,7 @@ impl LoopHead {
         };
         for &index in members {
             let own = |slot| if slot == ZERO.into() { 0 } else { value(index, slot) };
- let hash = head.hash_slots(own);
+            let hash = head.hash_slots(own);
             let (word, bit) = head.filter_bit(hash);
             head.filter[word] |= bit;
             let key = head.key(hash, own, |at| checkpoints.line(index, at / LINE)[at % LINE]);

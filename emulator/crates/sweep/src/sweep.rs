@@ -92,6 +92,18 @@ impl Sweep<'_> {
         self.progress.cancelled.load(Ordering::Relaxed)
     }
 
+    /// Adds to the progress those runs that need no further work.
+    pub(crate) fn count_finished<'e>(&self, ends: impl IntoIterator<Item = &'e ScalarEnd>) {
+        let is_final = |end: &&ScalarEnd| match end {
+            ScalarEnd::Ended(..) => true,
+            ScalarEnd::Rejoined(_, difference) => difference.is_empty(),
+            ScalarEnd::Diverged => false,
+        };
+        self.progress
+            .started
+            .fetch_add(ends.into_iter().filter(is_final).count(), Ordering::Relaxed);
+    }
+
     /// Runs each task from its injection until it ends, rejoins or diverges.
     fn run_scalar(&self, faults: &[&[Injection]], tasks: &[Task]) -> (Results, Pending) {
         let run = |task: Task, cursor: &mut Cursor| {
@@ -101,7 +113,7 @@ impl Sweep<'_> {
         };
         let results = Mutex::new(Results::not_injected(self, faults));
         let digest = |ends: Vec<Finished>| {
-            self.progress.started.fetch_add(ends.len(), Ordering::Relaxed);
+            self.count_finished(ends.iter().map(|(_, end, _)| end));
             let mut pending = Pending::default();
             self.enter(ends, &mut results.lock().expect("no thread panics with it"), &mut pending);
             pending
@@ -150,7 +162,7 @@ impl Sweep<'_> {
         left: &mut Vec<Task>,
     ) {
         let Some(Analysis { liveness, .. }) = self.analysis else { return };
-        let endings = lanes::run(self, liveness, differences);
+        let (endings, left_before) = (lanes::run(self, liveness, differences), left.len());
         for (number, &task) in rejoined.iter().enumerate() {
             let (mut first, mut shortcut) = (number, Shortcut::Lane);
             while let Ending::Merged(other) = endings[first] {
@@ -167,5 +179,7 @@ impl Sweep<'_> {
                 Ending::Merged(_) => unreachable!("the first of a set is not merged"),
             }
         }
+        let finished = rejoined.len() - (left.len() - left_before);
+        self.progress.started.fetch_add(finished, Ordering::Relaxed);
     }
 }

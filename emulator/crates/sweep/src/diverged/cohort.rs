@@ -71,6 +71,7 @@ impl<'a> Cohort<'a> {
             cohort.merges_only_in_step = true;
             cohort.run_some(&again);
         }
+        sweep.count_finished(&cohort.ends);
         let results = cohort.ends.into_iter().zip(cohort.landings);
         tasks.iter().zip(results).map(|(&task, (end, landings))| (task, end, landings)).collect()
     }

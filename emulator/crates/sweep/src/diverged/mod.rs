@@ -71,6 +71,7 @@ fn run_scalar(sweep: &Sweep, faults: &[&[Injection]], tasks: &[Task], trim: bool
         scalar.trim = trim;
         let end =
             scalar.run(&mut cursor.faulted, &mut cursor.golden, faults[task.fault], &mut landings);
+        sweep.count_finished([&end]);
         (task, end, landings)
     })
 }
