@@ -201,7 +201,7 @@ def test_io_that_the_golden_run_reads_stays_memory(target):
 @pytest.mark.parametrize("first", ["nop", "lds r0, 0x4a"])
 def test_engines_agree_on_hot_loops_that_walk_over_io(first):
     job, stimuli = walk_over_avr_io(first)
-    faults = skips(emulators(job)[0].trace(stimuli[0])[-600:])
+    faults = skips(emulators(job)[0].trace(stimuli[0]))
     listed = agreed(job, faults, stimuli).runs["undescribed"]
     assert (listed == range(0x40, 0x47)).all(axis=-1).any()
 

@@ -12,6 +12,8 @@ TIMER = """ldr r4, =0xe000e010; ldr r0, ={period}; str r0, [r4, #4]; movs r0, #3
     movs r0, #0; ldr r5, ={turns}
     1: adds r0, #3; cmp r0, r5; ite hi; addhi r6, #1; eorls r6, r0; nop; subs r5, #1; bne 1b
     ldr r1, =out; str r6, [r1]; bx lr"""
+# With no IT block to leave it by, the loop is unrolled.
+PLAIN_TIMER = TIMER.replace("ite hi; addhi r6, #1; eorls r6, r0", "eors r6, r0")
 # Only a faulted load enters the handler, at a point where no instruction reads the flags.
 DEAD_FLAGS = """ldr r4, =in; movs r5, #30
     1: subs r0, r5, #99; ldr r1, [r4]; adds r0, r5, #1; subs r5, #1; bne 1b
@@ -34,3 +36,4 @@ def workloads():
     for body in DEAD_FLAGS, FAULTS_LATE, PENDS:
         yield program(body, 600)
     yield program(TIMER.format(period=2999, turns=400), 5000)
+    yield program(PLAIN_TIMER.format(period=301, turns=100), 1500)

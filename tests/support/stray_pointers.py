@@ -12,9 +12,10 @@ _WALK = """ldr r6, =0x40000000; ldr r7, =work; movs r5, #40; movs r4, #1
     1: ldr r3, [r1]; adds r4, r3; strh r4, [r1, #2]; adds r1, #4; subs r0, #1; bne 1b
     subs r5, #1; bne 2b
     ldr r0, =out; str r4, [r0]; bx lr"""
-# The pointer walks over undescribed I/O. The second loop reads the stores back, then SP and SREG.
-_AVR_WALK = """ldi r18, 12; ldi r20, 0x40; ldi r21, 0; ldi r22, lo8(work); ldi r23, hi8(work)
-    2: movw r30, r20; movw r30, r22; movw r26, r30; ldi r16, 24
+# Only a faulted run walks over undescribed I/O. Its last loop reads the stores, then SP and SREG.
+_AVR_WALK = """ldi r18, 4; inc r18; inc r18; inc r18; inc r18; cpi r18, 8; brne 4f; ret
+    4: ldi r18, 4
+    2: ldi r30, 0x40; ldi r31, 0; movw r26, r30; ldi r16, 24
     1: ld r0, Z; add r17, r0; add r17, r16; st Z+, r17; dec r16; brne 1b
     ldi r16, 32
     3: ld r0, X+; add r17, r0; dec r16; brne 3b

@@ -43,8 +43,7 @@ impl GoldenIoReads {
 /// Returns the undescribed I/O that no register of the core, peripheral or flash controller shares.
 pub fn plain_io(isa: &dyn Isa, map: &Map) -> Vec<Region> {
     let is_plain = |&address: &u32| {
-        (isa.alias(address).is_none()
-            || defect!("JIT code takes the status register for plain I/O"))
+        isa.alias(address).is_none()
             && map.peripheral_at(address).is_none()
             && !map.in_flash_controller(address)
     };
