@@ -102,6 +102,7 @@ def core_with_hooks(tmp_path, monkeypatch):
     module = importlib.util.module_from_spec(importlib.util.spec_from_file_location("_core", path))
     module.__spec__.loader.exec_module(module)
     monkeypatch.setattr(engine, "_core", module)
+    monkeypatch.setenv("RUST_BACKTRACE", "0")  # Many defects cause a panic, which is slow to trace.
     return module
 
 

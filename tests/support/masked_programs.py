@@ -31,9 +31,11 @@ POINTER_IN_RAM = _loop(
     ldr r5, [r2, #4]; ldr r6, [r2, #8]; str r3, [r2, #4]; str r5, [r2, #8]; eors r4, r6""",
     before="str r1, [r2]",
 )
-# The first store is overwritten, but only after a look-up may have read it.
+# The first store is overwritten, but only after a look-up may have read it. The third word is
+# loaded before and after a store that may change it.
 TABLE_IN_RAM = _loop(
     """and r6, r3, #12; str r3, [r2, #4]; ldr r5, [r2, r6]; str r0, [r2, #4]; adds r4, r5
+    ldr r5, [r2, #8]; adds r4, r5
     ubfx r6, r3, #8, #4; strb r3, [r2, r6]; ldr r5, [r2, #8]; eors r4, r5"""
 )
 # The table's index is a whole register, which has no known range.
