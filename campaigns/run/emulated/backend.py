@@ -9,14 +9,18 @@ from ..prepare import Prepared, prepare
 from ..provenance.archive import command_of
 from ..provenance.identity import identity_of
 
-SHARD_FAULTS = {"fast": 65_536, "reference": 4_096}
+SHARD_FAULTS = {"fast": 131_072, "reference": 4_096}
 _SHARD_BYTES = 64 << 20
+_SMALL_RAM, _MOST_WITH_LARGE_RAM = 16 << 10, 65_536
+"""Each shard has a fixed cost, but the memory that its faults can hold grows with the RAM."""
 _LONG_RUN = 10_000_000
 
 
 def on_emulator(file: CampaignFile, options: Options) -> Backend:
     ready = prepare(file, options)
     fitting = _SHARD_BYTES // (ready.judge.golden.outputs.size + 1)
+    if sum(span.size for span in ready.plan.job.chip.ram) > _SMALL_RAM:
+        fitting = min(fitting, _MOST_WITH_LARGE_RAM)
     return Backend(
         ready=ready,
         faults=ready.faults,
