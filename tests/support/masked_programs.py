@@ -38,6 +38,11 @@ TABLE_IN_RAM = _loop(
     ldr r5, [r2, #8]; adds r4, r5
     ubfx r6, r3, #8, #4; strb r3, [r2, r6]; ldr r5, [r2, #8]; eors r4, r5"""
 )
+# One look-up in eight is unaligned, so a trace is often built along an aligned one.
+UNALIGNED_INDEX = _loop(
+    """and r5, r3, r3, lsr #1; and r5, r5, r3, lsr #2; lsrs r5, #8; and r5, #1
+    and r6, r3, #28; orrs r6, r5; ldr r5, [r1, r6]; adds r4, r5"""
+)
 # The table's index is a whole register, which has no known range.
 OPEN_INDEX = _loop(
     """b 1f; 2: ldrb r5, [r1, r7]; adds r4, r5; and r7, r3, #63; b 3f
@@ -125,6 +130,7 @@ def workloads():
     """Yield jobs and their stimuli, roughly from the quickest to the slowest."""
     for body in TABLE_IN_RAM, POINTER_IN_RAM, SHORT_BRANCH, ARITHMETIC, OPEN_INDEX, STRAY_READ:
         yield _workload(assemble("stm32f303", body))
+    yield _workload(assemble("stm32f303", UNALIGNED_INDEX))
     yield _workload(assemble("atxmega128a1", SRAM_LOADS))
     yield _workload(assemble("stm32f071", LIVE_CARRY), budget=6000)
     yield _workload(assemble("stm32f071", CRASHES))
